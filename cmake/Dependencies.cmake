@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_path(VKMAT_SDK_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+find_path(VKMAT_VOLK_DIR volk.c REQUIRED)
+find_file(VKMAT_VK_XML vk.xml PATH_SUFFIXES share/vulkan/registry REQUIRED)
+find_path(VKMAT_SPIRV_GRAMMAR_DIR spirv.core.grammar.json PATH_SUFFIXES spirv/unified1 REQUIRED)
+find_program(VKMAT_GLSLANG glslang REQUIRED)
+foreach(name IN ITEMS SPIRV-Tools-shared jansson cmocka glslang glslang-default-resource-limits)
+  find_library(VKMAT_${name}_LIBRARY ${name} REQUIRED)
+  add_library(vkmat_dep::${name} UNKNOWN IMPORTED)
+  set_target_properties(vkmat_dep::${name} PROPERTIES IMPORTED_LOCATION ${VKMAT_${name}_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${VKMAT_SDK_INCLUDE_DIR})
+endforeach()

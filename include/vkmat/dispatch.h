@@ -1,0 +1,44 @@
+/* Running any compute module, and checking it against the interpreter. */
+#ifndef VKMAT_DISPATCH_H
+#define VKMAT_DISPATCH_H
+
+#include <vkmat/check.h>
+
+/* A buffer view is bound as it lies. A host view is packed as the shader declares the block, and
+ * unpacked again afterwards unless the block is read-only. */
+typedef struct vkmat_binding {
+    uint32_t set, binding;
+    vkmat_view view;
+} vkmat_binding;
+
+typedef struct vkmat_dispatch_args {
+    size_t struct_size;
+    const vkmat_module *module;
+    const vkmat_binding *bindings;
+    const void *push; /* the push constants, as the shader lays them out */
+    uint32_t binding_count;
+    uint32_t push_size;
+    uint32_t groups[3];     /* Y and Z default to 1 */
+    uint32_t subgroup_size; /* require this size; default: the device's option, else any */
+    uint64_t step_budget;   /* instructions that one interpreted invocation may execute */
+} vkmat_dispatch_args;
+#define VKMAT_DISPATCH_ARGS(...)                                                                   \
+    {                                                                                              \
+        .struct_size = sizeof(vkmat_dispatch_args), __VA_ARGS__                                    \
+    }
+
+/* Gates the module, runs it and waits. Each view may be in host or device memory. */
+VKMAT_API vkmat_status vkmat_dispatch(vkmat_device *device, const vkmat_dispatch_args *args);
+
+/* Every view must be in device memory. The arguments are copied. */
+VKMAT_API vkmat_status vkmat_dispatch_plan(vkmat_device *device, const vkmat_dispatch_args *args,
+                                           vkmat_plan **plan);
+
+/* Runs the module in the interpreter as the device's target, then on the device, and compares what
+ * the two wrote. Every view must be in host memory, and gets the device's results. A fault that the
+ * interpreter finds is VKMAT_ERROR_FINDING, and then the module never reaches the driver. */
+VKMAT_API vkmat_status vkmat_dispatch_check(vkmat_device *device, const vkmat_dispatch_args *args,
+                                            const vkmat_check_options *options,
+                                            vkmat_report *report);
+
+#endif

@@ -1,0 +1,81 @@
+/* D = activation(alpha A B + beta C + bias) */
+#ifndef VKMAT_GEMM_H
+#define VKMAT_GEMM_H
+
+#include <vkmat/check.h>
+
+typedef enum vkmat_activation {
+    VKMAT_ACTIVATION_NONE = 0,
+    VKMAT_ACTIVATION_RELU = 1,
+    VKMAT_ACTIVATION_GELU = 2, /* the erf form */
+    VKMAT_ACTIVATION_SILU = 3,
+} vkmat_activation;
+
+/* A is [..., M, K], B is [..., K, N] and D is [..., M, N]; the leading axes of the inputs broadcast
+ * to D's. A zeroed view is an absent operand. With beta 0, C is not read; with alpha 0, A and B are
+ * not read. D may be C itself, and overlaps no other input.
+ *
+ * Integer A and B without scales into an integer D make an integer product: it is summed in i32,
+ * alpha and beta are integers, and the only activation is relu. Every other product is a float
+ * product, rounded to D's type once, at the end. */
+typedef struct vkmat_gemm_args {
+    size_t struct_size;
+    vkmat_view a, b, c, d;
+    const double *alpha; /* default 1 */
+    const double *beta;  /* default 1 with C, else 0 */
+    vkmat_view bias;     /* [N] */
+    /* Float factors of A and B: a_scale is [..., M or 1, blocks] and b_scale [..., blocks, N or 1],
+     * where blocks is 1, or K / scale_block rounded up. */
+    vkmat_view a_scale, b_scale;
+    int64_t scale_block;
+    /* When present, A is 2:4 sparse as vkmat_sparse_compress writes it: `a` holds the values. */
+    vkmat_view a_positions;
+    const char *kernel; /* a family ("coopmat", "tiled", ...) or a full name; default "auto" */
+    /* The least precision to sum in. Default: f64 with an f64 operand, i32 for integers, else f32.
+     */
+    vkmat_type accumulator;
+    vkmat_activation activation;
+    /* Integer products: clamp the exact A B + C once instead of wrapping. Float products: a result
+     * past D's range becomes its largest value, as it always does for an integer D. */
+    uint32_t saturate;
+    uint32_t subgroup_size; /* require this size; default: the device's option, else any */
+} vkmat_gemm_args;
+#define VKMAT_GEMM_ARGS(...)                                                                       \
+    {                                                                                              \
+        .struct_size = sizeof(vkmat_gemm_args), __VA_ARGS__                                        \
+    }
+
+/* Computes D and waits for it. Each view may be in host or device memory. */
+VKMAT_API vkmat_status vkmat_gemm(vkmat_device *device, const vkmat_gemm_args *args);
+
+/* Every view must be in device memory. The arguments are copied. */
+VKMAT_API vkmat_status vkmat_gemm_plan(vkmat_device *device, const vkmat_gemm_args *args,
+                                       vkmat_plan **plan);
+
+/* The dense view, without memory, that D must fit: its shape, and args->d.type or else the
+ * accumulator's type. */
+VKMAT_API vkmat_status vkmat_gemm_result(const vkmat_gemm_args *args, vkmat_view *d);
+
+/* Checks D against the CPU reference. Every view must be in host memory, and C must hold what it
+ * held before the product. `options` may be NULL. */
+VKMAT_API vkmat_status vkmat_gemm_check(const vkmat_gemm_args *args,
+                                        const vkmat_check_options *options, vkmat_report *report);
+
+/* Runs one product on cooperative-matrix tuple `index` of the device's target, checks it and times
+ * it, in billions of operations a second. */
+VKMAT_API vkmat_status vkmat_tuple_verify(vkmat_device *device, uint32_t index,
+                                          vkmat_report *report, double *gflops);
+
+/* 2:4 sparsity, on host views. With G = K / 4 rounded up, a dense [..., M, K] becomes `values`,
+ * [..., M, 2 G] of the same type, and `positions`, [..., M, G] of VKMAT_U4: two 2-bit positions for
+ * each four along K, the first in the low bits. Two values at one position add up.
+ *
+ * A group with more than two non-zeros is refused with its place, unless `prune` keeps the two of
+ * largest magnitude. */
+VKMAT_API vkmat_status vkmat_sparse_compress(const vkmat_view *dense, bool prune,
+                                             const vkmat_view *values, const vkmat_view *positions);
+VKMAT_API vkmat_status vkmat_sparse_decompress(const vkmat_view *values,
+                                               const vkmat_view *positions,
+                                               const vkmat_view *dense);
+
+#endif

@@ -1,0 +1,73 @@
+/* Ready-made operations on arrays, other than GEMM. */
+#ifndef VKMAT_OPS_H
+#define VKMAT_OPS_H
+
+#include <vkmat/check.h>
+
+typedef enum vkmat_op_kind {
+    /* Batches of matrices and vectors with 2 to 4 rows and columns, in f16, f32 or f64. */
+    VKMAT_OP_MATRIX_TIMES_MATRIX = 1,
+    VKMAT_OP_MATRIX_TIMES_VECTOR = 2,
+    VKMAT_OP_VECTOR_TIMES_MATRIX = 3,
+    VKMAT_OP_OUTER_PRODUCT = 4,
+    VKMAT_OP_MATRIX_TIMES_SCALAR = 5, /* value */
+    /* Layout, for every type, bits unchanged. */
+    VKMAT_OP_TRANSPOSE = 6, /* perm; without it, the last two axes swap */
+    VKMAT_OP_REVERSE = 7,   /* axis */
+    VKMAT_OP_SLICE = 8,     /* start, size */
+    VKMAT_OP_TILE = 9,      /* multiples */
+    VKMAT_OP_CONCAT = 10,   /* axis; any number of inputs */
+    VKMAT_OP_PAD = 11,      /* padding (before and after, per axis), value */
+    VKMAT_OP_RESHAPE = 12,  /* shape */
+    VKMAT_OP_COPY = 13,
+    /* Arithmetic. */
+    VKMAT_OP_CAST = 14,    /* to the output's type: rounding, saturate */
+    VKMAT_OP_CMPF = 15,    /* cmpf */
+    VKMAT_OP_CMPI = 16,    /* cmpi */
+    VKMAT_OP_REDUCE = 17,  /* rmw, axis; the axis is removed */
+    VKMAT_OP_SCATTER = 18, /* rmw; inputs: destination, 1-D indices into its first axis, updates */
+} vkmat_op_kind;
+
+typedef struct vkmat_list {
+    const int64_t *items;
+    size_t count;
+} vkmat_list;
+
+typedef struct vkmat_op_args {
+    size_t struct_size;
+    vkmat_op_kind kind;
+    uint32_t input_count;
+    const vkmat_view *inputs;
+    vkmat_view output;
+    vkmat_list perm, start, size, multiples, padding, shape;
+    double value;
+    int32_t axis;
+    vkmat_rounding rounding;
+    uint32_t saturate;
+    vkmat_cmpf cmpf;
+    vkmat_cmpi cmpi;
+    vkmat_rmw rmw;
+    uint32_t fastmath; /* vkmat_fastmath flags */
+    uint32_t reserved;
+} vkmat_op_args;
+#define VKMAT_OP_ARGS(...)                                                                         \
+    {                                                                                              \
+        .struct_size = sizeof(vkmat_op_args), __VA_ARGS__                                          \
+    }
+
+/* Computes the output and waits for it. Each view may be in host or device memory. */
+VKMAT_API vkmat_status vkmat_op(vkmat_device *device, const vkmat_op_args *args);
+
+/* Every view must be in device memory. The arguments are copied. */
+VKMAT_API vkmat_status vkmat_op_plan(vkmat_device *device, const vkmat_op_args *args,
+                                     vkmat_plan **plan);
+
+/* The dense view, without memory, that the output must fit. A cast reads args->output.type. */
+VKMAT_API vkmat_status vkmat_op_result(const vkmat_op_args *args, vkmat_view *output);
+
+/* Checks the output against the CPU reference. Every view must be in host memory, and the inputs
+ * must hold what they held before. `options` may be NULL. */
+VKMAT_API vkmat_status vkmat_op_check(const vkmat_op_args *args, const vkmat_check_options *options,
+                                      vkmat_report *report);
+
+#endif

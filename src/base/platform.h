@@ -1,0 +1,25 @@
+/* Everything that the library needs from the operating system beyond ISO C. */
+#ifndef VM_BASE_PLATFORM_H
+#define VM_BASE_PLATFORM_H
+
+#include "base/status.h"
+
+typedef struct vm_mutex vm_mutex;
+vkmat_status vm_mutex_create(vm_mutex **mutex);
+void vm_mutex_destroy(vm_mutex *mutex);
+void vm_mutex_lock(vm_mutex *mutex);
+void vm_mutex_unlock(vm_mutex *mutex);
+
+/* A monotonic clock. */
+double vm_seconds(void);
+
+/* The path of `name` in the user's cache folder, to be freed. The folder may not exist yet. */
+vkmat_status vm_cache_path(const char *name, char **path);
+
+/* Writes the file whole or not at all, creating its folders. */
+vkmat_status vm_file_replace(const char *path, const void *data, size_t size);
+
+/* Runs `update` while no other process is in an update of the same path. */
+vkmat_status vm_file_locked(const char *path, vkmat_status (*update)(void *), void *context);
+
+#endif

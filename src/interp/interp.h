@@ -1,0 +1,38 @@
+/* The SPIR-V interpreter: runs a compute module as a given target would, and reports its faults. */
+#ifndef VM_INTERP_INTERP_H
+#define VM_INTERP_INTERP_H
+
+#include <vkmat/target.h>
+
+/* A module decoded for one target. Immutable, so threads may run it at once. */
+typedef struct vm_program vm_program;
+
+/* Memory that the module can reach through a descriptor, a device address, or both. A Kernel
+ * module's pointer arguments are bindings 0, 1, ... of set 0. */
+typedef struct vm_region {
+    uint8_t *data;
+    uint64_t size;
+    uint64_t address; /* of data[0]; 0 when it has none */
+    uint32_t set, binding;
+    bool bound; /* whether set and binding apply */
+} vm_region;
+
+typedef struct vm_launch {
+    const vm_region *regions;
+    uint32_t region_count;
+    const void *push; /* a Kernel module's other arguments, laid out as push constants */
+    uint32_t push_size;
+    uint32_t groups[3];
+    uint64_t step_budget; /* per invocation; 0 for the default */
+} vm_launch;
+
+/* `subgroup_size` 0 is the target's default. An instruction that the interpreter lacks is
+ * VKMAT_ERROR_UNSUPPORTED, by name. */
+vkmat_status vm_program_create(const vkmat_module *module, const vkmat_target *target,
+                               uint32_t subgroup_size, vm_program **program);
+void vm_program_destroy(vm_program *program);
+
+/* A fault is VKMAT_ERROR_FINDING; the message has the instruction and the invocation. */
+vkmat_status vm_program_run(const vm_program *program, const vm_launch *launch);
+
+#endif

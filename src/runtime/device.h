@@ -1,0 +1,54 @@
+/* What operations see of a device and its buffers, whichever backend is behind them. */
+#ifndef VM_RUNTIME_DEVICE_H
+#define VM_RUNTIME_DEVICE_H
+
+#include "base/platform.h"
+#include "target/target.h"
+
+#include <vkmat/device.h>
+
+struct vkmat_device {
+    vkmat_target target;
+    bool is_reference;      /* "cpu": plans hold host steps, not kernels */
+    uint32_t subgroup_size; /* required of every kernel; 0 for any */
+    uint64_t memory_budget, work_budget, step_budget; /* defaults filled in */
+    vkmat_progress_fn progress;
+    void *progress_user;
+
+    /* The planner loads its table on first use, and reads and changes it under the lock. */
+    char *tuning_file; /* as the options gave it; NULL for the default */
+    vm_mutex *tuning_lock;
+    void *tuning;
+    void (*release_tuning)(void *tuning);
+};
+
+/* vm_view_check, and the view lies inside a buffer of this device (or has no elements). */
+vkmat_status vm_view_check_resident(const vkmat_device *device, const char *name,
+                                    const vkmat_view *view);
+
+/* vm_views_overlap, also seeing through two wrappers of one VkBuffer. */
+bool vm_resident_views_overlap(const vkmat_view *x, const vkmat_view *y);
+
+/* The device address of a buffer's first byte; 0 when it has none. */
+uint64_t vm_buffer_address(const vkmat_buffer *buffer);
+
+/* On the reference device: the same elements as a host view. */
+vkmat_view vm_view_on_host(const vkmat_view *view);
+
+/* Bytes of a buffer that a kernel can reach. `offset` counts from the start of the buffer, and is
+ * negative where a wrapped buffer starts past the aligned place that is bound. */
+typedef struct vm_range {
+    vkmat_buffer *buffer;
+    int64_t offset;
+    uint64_t size;
+} vm_range;
+
+/* The range to bind for a resident, non-empty view: it starts aligned for a descriptor and to 16
+ * bytes, and is whole 32-bit words, and whole 16-byte vectors where the buffer is long enough (one
+ * of vkmat's own always is). `first` gets the view's offset in elements from the range's start.
+ *
+ * False when the range is longer than the target can bind or than 2^31 elements: split the work. */
+bool vm_view_range(const vkmat_device *device, const vkmat_view *view, vm_range *range,
+                   uint32_t *first);
+
+#endif

@@ -1,0 +1,75 @@
+/* Building a plan: pipelines from the device's cache, and the steps that use them. */
+#ifndef VM_RUNTIME_PLAN_H
+#define VM_RUNTIME_PLAN_H
+
+#include "base/array.h"
+#include "runtime/device.h"
+
+typedef struct vm_pipeline vm_pipeline;
+
+/* `key` is the recipe's. */
+typedef vkmat_status (*vm_emit_fn)(const vkmat_target *target, const void *key,
+                                   vkmat_module **module);
+
+/* A kernel is cached by its emitter, its key's bytes and its subgroup size, so a key holds no
+ * pointer and no uninitialised padding. */
+typedef struct vm_recipe {
+    vm_emit_fn emit;
+    const void *key;
+    size_t key_size;
+    uint32_t subgroup_size; /* full subgroups of this size; 0 for the device's option, else any */
+} vm_recipe;
+
+typedef struct vm_bound_range {
+    uint32_t set, binding;
+    vm_range range;
+} vm_bound_range;
+
+typedef struct vm_step {
+    const vm_pipeline *pipeline;
+    /* What the kernel reaches, by descriptor or by address. One that the module has no descriptor
+     * for is not bound, but is all that an emulated device lets an address reach. */
+    const vm_bound_range *ranges;
+    uint32_t range_count;
+    const void *push;
+    uint32_t push_size;
+    uint32_t groups[3];   /* each at least 1, and within the target's limits */
+    uint64_t work;        /* about how many multiply-adds, for the device's work budget */
+    bool independent;     /* of the steps since the last barrier, so it needs none before it */
+    uint64_t step_budget; /* on an emulated device; 0 for the device's */
+} vm_step;
+
+vkmat_status vm_plan_create(vkmat_device *device, vkmat_plan **plan);
+
+/* Finds the kernel, or emits, gates and compiles it. The plan keeps it alive. The gate's refusal is
+ * VKMAT_ERROR_UNSUPPORTED. */
+vkmat_status vm_plan_pipeline(vkmat_plan *plan, const vm_recipe *recipe,
+                              const vm_pipeline **pipeline);
+/* The same for a finished module, cached by its words and entry point. */
+vkmat_status vm_plan_module_pipeline(vkmat_plan *plan, const vkmat_module *module,
+                                     uint32_t subgroup_size, const vm_pipeline **pipeline);
+
+/* A buffer that the plan owns, with undefined contents. */
+vkmat_status vm_plan_scratch(vkmat_plan *plan, uint64_t bytes, vkmat_buffer **buffer);
+
+/* A u32 that is 0 when each run starts. If a kernel leaves n > 0 in it, the plan's status is
+ * VKMAT_ERROR_INVALID with the message "<before><n - 1><after>". One to a plan. */
+vkmat_status vm_plan_fault_word(vkmat_plan *plan, const char *before, const char *after,
+                                vm_range *word);
+
+/* The step is copied. */
+vkmat_status vm_plan_add(vkmat_plan *plan, const vm_step *step);
+
+/* On the reference device. `run` gets a copy of `context`, which the plan keeps. */
+vkmat_status vm_plan_add_host(vkmat_plan *plan, vkmat_status (*run)(const void *context),
+                              const void *context, size_t context_size);
+
+/* Names the main kernel; `pipeline` may be NULL. */
+void vm_plan_set_kernel(vkmat_plan *plan, const char *name, const vm_pipeline *pipeline);
+vm_text *vm_plan_explanation(vkmat_plan *plan);
+
+/* Ends the building. With `status` VKMAT_OK it makes the plan ready to record and hands it over;
+ * with any other, or on failure, it destroys the plan and returns the error. */
+vkmat_status vm_plan_finish(vkmat_plan *plan, vkmat_status status, vkmat_plan **result);
+
+#endif

@@ -1,0 +1,19 @@
+/* The part of SPV_NV_cooperative_matrix2 and SPV_NV_tensor_addressing that GEMM kernels use. */
+#ifndef VM_SPIRV_TENSOR_ADDRESSING_H
+#define VM_SPIRV_TENSOR_ADDRESSING_H
+
+#include <vkmat/builder.h>
+
+/* A tile of a 2-D tensor whose lines are contiguous. All values are u32, in matrix elements. */
+typedef struct vm_tensor_tile {
+    vkmat_value pointer; /* the tensor's first element, in a buffer, aligned to 16 bytes */
+    vkmat_value lines, line_length, line_stride;
+    vkmat_value first_line, first_in_line;
+    vkmat_ir_order order; /* whether a line is a row or a column of the matrix */
+    bool clamp;           /* past the edges, loads give 0 and stores are dropped */
+} vm_tensor_tile;
+
+vkmat_value vm_ir_load_tensor(vkmat_builder *b, vkmat_ir_type type, const vm_tensor_tile *tile);
+void vm_ir_store_tensor(vkmat_builder *b, vkmat_value matrix, const vm_tensor_tile *tile);
+
+#endif

@@ -1,0 +1,175 @@
+/* A device as plain data. */
+#ifndef VM_TARGET_TARGET_H
+#define VM_TARGET_TARGET_H
+
+#include <vkmat/target.h>
+
+/* Everything that a device has or lacks, by its Vulkan name: features, boolean properties,
+ * subgroup operations and extensions. Profiles store the names, so the order is free. */
+#define VM_FEATURES(X)                                                                             \
+    X(shaderFloat64)                                                                               \
+    X(shaderFloat16)                                                                               \
+    X(shaderInt64)                                                                                 \
+    X(shaderInt16)                                                                                 \
+    X(shaderInt8)                                                                                  \
+    X(storageBuffer16BitAccess)                                                                    \
+    X(uniformAndStorageBuffer16BitAccess)                                                          \
+    X(storagePushConstant16)                                                                       \
+    X(storageBuffer8BitAccess)                                                                     \
+    X(uniformAndStorageBuffer8BitAccess)                                                           \
+    X(storagePushConstant8)                                                                        \
+    X(variablePointers)                                                                            \
+    X(variablePointersStorageBuffer)                                                               \
+    X(scalarBlockLayout)                                                                           \
+    X(uniformBufferStandardLayout)                                                                 \
+    X(workgroupMemoryExplicitLayout)                                                               \
+    X(shaderZeroInitializeWorkgroupMemory)                                                         \
+    X(bufferDeviceAddress)                                                                         \
+    X(vulkanMemoryModel)                                                                           \
+    X(vulkanMemoryModelDeviceScope)                                                                \
+    X(maintenance4)                                                                                \
+    X(subgroupSizeControl)                                                                         \
+    X(computeFullSubgroups)                                                                        \
+    X(shaderSubgroupExtendedTypes)                                                                 \
+    X(subgroupBroadcastDynamicId)                                                                  \
+    X(shaderSubgroupRotate)                                                                        \
+    X(shaderIntegerDotProduct)                                                                     \
+    X(integerDotProduct4x8BitPackedSignedAccelerated)                                              \
+    X(shaderExpectAssume)                                                                          \
+    X(shaderBufferInt64Atomics)                                                                    \
+    X(shaderSharedInt64Atomics)                                                                    \
+    X(shaderBufferFloat32Atomics)                                                                  \
+    X(shaderBufferFloat32AtomicAdd)                                                                \
+    X(shaderBufferFloat64Atomics)                                                                  \
+    X(shaderBufferFloat64AtomicAdd)                                                                \
+    X(shaderSharedFloat32Atomics)                                                                  \
+    X(shaderSharedFloat32AtomicAdd)                                                                \
+    X(shaderSharedFloat64Atomics)                                                                  \
+    X(shaderSharedFloat64AtomicAdd)                                                                \
+    X(shaderBufferFloat32AtomicMinMax)                                                             \
+    X(shaderSharedFloat32AtomicMinMax)                                                             \
+    X(shaderFloatControls2)                                                                        \
+    X(shaderSignedZeroInfNanPreserveFloat16)                                                       \
+    X(shaderSignedZeroInfNanPreserveFloat32)                                                       \
+    X(shaderSignedZeroInfNanPreserveFloat64)                                                       \
+    X(shaderDenormPreserveFloat16)                                                                 \
+    X(shaderDenormPreserveFloat32)                                                                 \
+    X(shaderDenormPreserveFloat64)                                                                 \
+    X(shaderDenormFlushToZeroFloat16)                                                              \
+    X(shaderDenormFlushToZeroFloat32)                                                              \
+    X(shaderDenormFlushToZeroFloat64)                                                              \
+    X(shaderRoundingModeRTEFloat16)                                                                \
+    X(shaderRoundingModeRTEFloat32)                                                                \
+    X(shaderRoundingModeRTEFloat64)                                                                \
+    X(shaderRoundingModeRTZFloat16)                                                                \
+    X(shaderRoundingModeRTZFloat32)                                                                \
+    X(shaderRoundingModeRTZFloat64)                                                                \
+    X(shaderBFloat16Type)                                                                          \
+    X(shaderBFloat16DotProduct)                                                                    \
+    X(shaderBFloat16CooperativeMatrix)                                                             \
+    X(shaderFloat8)                                                                                \
+    X(shaderFloat8CooperativeMatrix)                                                               \
+    X(cooperativeMatrix)                                                                           \
+    X(cooperativeMatrixWorkgroupScope)                                                             \
+    X(cooperativeMatrixFlexibleDimensions)                                                         \
+    X(cooperativeMatrixReductions)                                                                 \
+    X(cooperativeMatrixConversions)                                                                \
+    X(cooperativeMatrixPerElementOperations)                                                       \
+    X(cooperativeMatrixTensorAddressing)                                                           \
+    X(cooperativeMatrixBlockLoads)                                                                 \
+    X(VK_SUBGROUP_FEATURE_BASIC_BIT)                                                               \
+    X(VK_SUBGROUP_FEATURE_VOTE_BIT)                                                                \
+    X(VK_SUBGROUP_FEATURE_ARITHMETIC_BIT)                                                          \
+    X(VK_SUBGROUP_FEATURE_BALLOT_BIT)                                                              \
+    X(VK_SUBGROUP_FEATURE_SHUFFLE_BIT)                                                             \
+    X(VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT)                                                    \
+    X(VK_SUBGROUP_FEATURE_CLUSTERED_BIT)                                                           \
+    X(VK_SUBGROUP_FEATURE_QUAD_BIT)                                                                \
+    X(VK_KHR_storage_buffer_storage_class)                                                         \
+    X(VK_KHR_relaxed_block_layout)                                                                 \
+    X(VK_KHR_variable_pointers)                                                                    \
+    X(VK_KHR_16bit_storage)                                                                        \
+    X(VK_KHR_8bit_storage)                                                                         \
+    X(VK_KHR_shader_float16_int8)                                                                  \
+    X(VK_KHR_shader_float_controls)                                                                \
+    X(VK_KHR_shader_float_controls2)                                                               \
+    X(VK_KHR_spirv_1_4)                                                                            \
+    X(VK_KHR_vulkan_memory_model)                                                                  \
+    X(VK_KHR_buffer_device_address)                                                                \
+    X(VK_KHR_shader_non_semantic_info)                                                             \
+    X(VK_KHR_shader_integer_dot_product)                                                           \
+    X(VK_KHR_shader_subgroup_rotate)                                                               \
+    X(VK_KHR_shader_expect_assume)                                                                 \
+    X(VK_KHR_workgroup_memory_explicit_layout)                                                     \
+    X(VK_KHR_shader_bfloat16)                                                                      \
+    X(VK_KHR_cooperative_matrix)                                                                   \
+    X(VK_EXT_shader_atomic_float)                                                                  \
+    X(VK_EXT_shader_atomic_float2)                                                                 \
+    X(VK_EXT_shader_float8)                                                                        \
+    X(VK_NV_cooperative_matrix2)
+
+/* maxLoopIterations is vkmat's own: one budget for all of an invocation's loops, on a driver that
+ * silently ends them. It is UINT32_MAX elsewhere. */
+#define VM_LIMITS(X)                                                                               \
+    X(maxStorageBufferRange)                                                                       \
+    X(maxUniformBufferRange)                                                                       \
+    X(maxPushConstantsSize)                                                                        \
+    X(maxBoundDescriptorSets)                                                                      \
+    X(maxPerStageDescriptorStorageBuffers)                                                         \
+    X(maxPerStageDescriptorUniformBuffers)                                                         \
+    X(maxComputeSharedMemorySize)                                                                  \
+    X(maxComputeWorkGroupInvocations)                                                              \
+    X(maxComputeWorkGroupSizeX)                                                                    \
+    X(maxComputeWorkGroupSizeY)                                                                    \
+    X(maxComputeWorkGroupSizeZ)                                                                    \
+    X(maxComputeWorkGroupCountX)                                                                   \
+    X(maxComputeWorkGroupCountY)                                                                   \
+    X(maxComputeWorkGroupCountZ)                                                                   \
+    X(maxComputeWorkgroupSubgroups)                                                                \
+    X(maxMemoryAllocationSize)                                                                     \
+    X(minStorageBufferOffsetAlignment)                                                             \
+    X(minUniformBufferOffsetAlignment)                                                             \
+    X(subgroupSize)                                                                                \
+    X(minSubgroupSize)                                                                             \
+    X(maxSubgroupSize)                                                                             \
+    X(cooperativeMatrixFlexibleDimensionsMaxDimension)                                             \
+    X(cooperativeMatrixWorkgroupScopeReservedSharedMemory)                                         \
+    X(maxLoopIterations)
+
+#define VM_ENUMERATOR(name) VM_##name,
+typedef enum vm_feature { VM_FEATURES(VM_ENUMERATOR) VM_FEATURE_COUNT } vm_feature;
+typedef enum vm_limit { VM_LIMITS(VM_ENUMERATOR) VM_LIMIT_COUNT } vm_limit;
+
+enum { VM_MAX_TUPLES = 256 };
+
+/* Holds no pointer, so assignment copies it. An extension that the Vulkan version includes counts
+ * as present. */
+struct vkmat_target {
+    char name[256];
+    char driver[256];      /* "llvmpipe", "radv", "NVIDIA" */
+    char driver_info[256]; /* its version, in its own words */
+    char source[256];      /* captured from a driver, or put together from published figures */
+    vkmat_environment environment;
+    vkmat_device_kind kind;
+    uint32_t vendor_id, device_id, driver_version;
+    uint32_t vulkan; /* major << 22 | minor << 12 | patch */
+    uint32_t spirv;  /* the version to emit, and the newest to accept */
+    bool unified_memory;
+    bool has[VM_FEATURE_COUNT];
+    uint64_t limit[VM_LIMIT_COUNT];
+    uint32_t tuple_count;
+    vkmat_tuple tuples[VM_MAX_TUPLES];
+};
+
+const char *vm_feature_name(vm_feature feature);
+/* VM_FEATURE_COUNT for an unknown name. */
+vm_feature vm_feature_named(const char *name);
+const char *vm_limit_name(vm_limit limit);
+
+/* Whether a kernel can be made to run with full subgroups of exactly this size. */
+bool vm_target_allows_subgroup_size(const vkmat_target *target, uint32_t size);
+
+/* Why a feature that the driver offers is kept off on it; NULL if it is not. */
+const char *vm_target_withheld(const vkmat_target *target, vm_feature feature);
+
+#endif

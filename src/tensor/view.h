@@ -1,0 +1,51 @@
+/* Checking and walking views. Every function but vm_view_check takes a view that passed it. */
+#ifndef VM_TENSOR_VIEW_H
+#define VM_TENSOR_VIEW_H
+
+#include <vkmat/view.h>
+
+static inline bool vm_view_present(const vkmat_view *view)
+{
+    return view->type != VKMAT_TYPE_DEFAULT || view->buffer || view->host;
+}
+
+/* Type, rank, shape and strides make sense, and no count or bit offset overflows. Says nothing
+ * about the memory, which may be missing. Messages start with `name`. */
+vkmat_status vm_view_check(const char *name, const vkmat_view *view);
+/* The same, and the view is in host memory (or has no elements). */
+vkmat_status vm_view_check_host(const char *name, const vkmat_view *view);
+
+int64_t vm_view_count(const vkmat_view *view);
+
+/* The lowest element offset that a view touches, and one past the highest; equal when empty. */
+typedef struct vm_span {
+    int64_t first, end;
+} vm_span;
+vm_span vm_view_span(const vkmat_view *view);
+
+/* `count` indices from `start` along one axis. */
+vkmat_view vm_view_narrow(vkmat_view view, uint32_t axis, int64_t start, int64_t count);
+
+/* The offset of the element with this row-major position. */
+int64_t vm_view_offset_at(const vkmat_view *view, int64_t position);
+
+/* Whether two indices may name one element, which an output must not allow. */
+bool vm_view_overlaps_itself(const vkmat_view *view);
+/* Whether two views may share an element. Blocks of one matrix that only interleave do not. */
+bool vm_views_overlap(const vkmat_view *x, const vkmat_view *y);
+/* The same elements in the same order. */
+bool vm_views_identical(const vkmat_view *x, const vkmat_view *y);
+
+/* An element's bits in host memory, at an offset that includes the view's own. */
+uint64_t vm_element_bits(const vkmat_view *view, int64_t offset);
+void vm_element_set_bits(const vkmat_view *view, int64_t offset, uint64_t bits);
+/* Between host views of one type and shape; leaves the destination's padding alone. */
+void vm_view_copy(const vkmat_view *source, const vkmat_view *destination);
+
+/* "3x4", or "scalar", for messages: vm_shape_of(view).text */
+typedef struct vm_shape_text {
+    char text[VKMAT_MAX_RANK * 21 + 1];
+} vm_shape_text;
+vm_shape_text vm_shape_of(const vkmat_view *view);
+
+#endif
