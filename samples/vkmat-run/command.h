@@ -1,0 +1,27 @@
+/* The commands. Each is defined in a file of its own and listed in main.c. */
+#ifndef RUN_COMMAND_H
+#define RUN_COMMAND_H
+
+#include "session.h"
+
+typedef struct command {
+    const char *name;
+    const char *operands;    /* for the usage line, such as "A B" */
+    const char *summary;     /* one line */
+    const char *description; /* for --help: whole lines, each ending in a newline */
+    size_t fewest_operands, most_operands;
+    unsigned takes;             /* TAKES_... */
+    const option_spec *options; /* its own; may be NULL */
+    size_t settings_size;       /* of the struct, zeroed at first, that those options fill */
+    outcome (*run)(session *session, const void *settings);
+} command;
+
+extern const command probe_command, gemm_command, op_command, shader_command, inspect_command,
+    tune_command;
+
+/* Fills the session's options and operands, and `settings`. argv[0] is the command's name. */
+outcome parse_command_line(const command *command, int argc, char **argv, session *session,
+                           void *settings);
+void print_command_help(const command *command);
+
+#endif

@@ -1,0 +1,40 @@
+/* One run of the tool: its options, its device, and everything that it has to release. */
+#ifndef RUN_SESSION_H
+#define RUN_SESSION_H
+
+#include "files/array.h"
+#include "options.h"
+
+#include <jansson.h>
+#include <vkmat/device.h>
+
+typedef struct session {
+    common_options options;
+    char **operands; /* the arguments that are not options */
+    size_t operand_count;
+    vkmat_device *device; /* after session_open_device */
+    json_t *result;       /* the object that --json prints at the end, after a failure too */
+    struct possession *possessions;
+    uint64_t random_operands; /* made so far, so that each gets different values */
+    bool result_incomplete;   /* memory ran out while it was built */
+} session;
+
+/* Has `object` released when the run ends, the latest first and all before the device. If that
+ * cannot be arranged it is released at once, and this fails. */
+outcome session_keep(session *session, void *object, void (*release)(void *));
+outcome session_keep_plan(session *session, vkmat_plan *plan);
+outcome session_keep_module(session *session, vkmat_module *module);
+/* Zeroed memory that lasts until the run ends; NULL, with the message set, when there is none. */
+void *session_allocate(session *session, size_t bytes);
+void session_end(session *session);
+
+/* Opens session->device as the options say, and reports "device". */
+outcome session_open_device(session *session);
+/* The chosen device as data, narrowed as the options say. It needs no driver for emu:PROFILE, and
+ * reports "device". The session owns it. */
+outcome session_target(session *session, const vkmat_target **target);
+
+/* --rtol, --atol, --seed and progress. It points into the session. */
+vkmat_check_options session_check_options(session *session);
+
+#endif
