@@ -1,0 +1,213 @@
+#include "kernels/access.h"
+
+#include "kernels/emit.h"
+#include "tensor/type.h"
+
+enum { WORD_BITS = 32, WIDEST_BITS = 128 };
+
+static uint32_t bits_of(const vm_array *array)
+{
+    return vm_type(array->type)->bits;
+}
+
+static uint32_t log2_of(uint32_t power_of_two)
+{
+    uint32_t log = 0;
+    while (power_of_two >>= 1)
+        log++;
+    return log;
+}
+
+static vkmat_value shifted_down(vkmat_builder *b, vkmat_value x, uint32_t places)
+{
+    return places ? ir_shr_u32(b, x, places) : x;
+}
+
+/* The array as units of 8 to 128 bits. */
+static vkmat_value units_of(vm_array *array, uint32_t bits)
+{
+    vkmat_ir_type type = bits == 8    ? vkmat_ir_scalar(VKMAT_U8)
+                         : bits == 16 ? vkmat_ir_scalar(VKMAT_U16)
+                                      : vkmat_ir_vector(VKMAT_U32, bits / WORD_BITS);
+    /* An address is a value of the construct that made it, so it cannot be kept for later. */
+    if (array->address.id)
+        return vkmat_ir_address(array->b, array->address, type, array->flags);
+    vkmat_value *declared = &array->declared[log2_of(bits / 8)];
+    if (!declared->id)
+        *declared = vkmat_ir_buffer(array->b, array->name, array->binding, type, array->flags);
+    return *declared;
+}
+
+static bool has_narrow_access(const vm_array *array, uint32_t bits)
+{
+    const bool *has = array->target->has;
+    return (bits == 16 && has[VM_storageBuffer16BitAccess] && has[VM_shaderInt16]) ||
+           (bits == 8 && has[VM_storageBuffer8BitAccess] && has[VM_shaderInt8]);
+}
+
+/* Where element `index` starts in its word. */
+static vkmat_value place_in_word(const vm_array *array, vkmat_value index)
+{
+    uint32_t bits = bits_of(array);
+    return ir_shl_u32(array->b, ir_and_u32(array->b, index, WORD_BITS / bits - 1), log2_of(bits));
+}
+
+static vkmat_value unit_at(vm_array *array, uint32_t unit_bits, vkmat_value index)
+{
+    vkmat_value unit = shifted_down(array->b, index, log2_of(unit_bits / bits_of(array)));
+    return vkmat_ir_at(array->b, units_of(array, unit_bits), unit);
+}
+
+/* `count` elements that make less than a word, in its low bits; the higher ones are arbitrary. */
+static vkmat_value load_part_of_word(vm_array *array, vkmat_value index, uint32_t count)
+{
+    vkmat_builder *b = array->b;
+    uint32_t bits = count * bits_of(array);
+    if (has_narrow_access(array, bits))
+        return ir_convert(b, vkmat_ir_load(b, unit_at(array, bits, index)), VKMAT_U32);
+    return ir_shr(b, vkmat_ir_load(b, unit_at(array, WORD_BITS, index)),
+                  place_in_word(array, index));
+}
+
+static void store_part_of_word(vm_array *array, vkmat_value index, uint32_t count,
+                               vkmat_value value)
+{
+    vkmat_builder *b = array->b;
+    uint32_t bits = count * bits_of(array);
+    if (has_narrow_access(array, bits)) {
+        vkmat_ir_store(b, unit_at(array, bits, index),
+                       ir_convert(b, value, bits == 8 ? VKMAT_U8 : VKMAT_U16));
+        return;
+    }
+    vkmat_value word = unit_at(array, WORD_BITS, index);
+    vkmat_value place = place_in_word(array, index);
+    vkmat_value mask = ir_shl(b, ir_u32(b, (1u << bits) - 1), place);
+    vkmat_ir_atomic(b, VKMAT_RMW_ANDI, word, vkmat_ir_unary(b, VKMAT_IR_NOT, mask));
+    vkmat_ir_atomic(b, VKMAT_RMW_ORI, word, ir_shl(b, value, place));
+}
+
+vkmat_type vm_wide_type(vkmat_type type)
+{
+    const vm_type_info *info = vm_type(type);
+    if (info->bits == 64)
+        return type;
+    if (info->exponent_bits)
+        return VKMAT_F32;
+    return info->is_signed ? VKMAT_I32 : VKMAT_U32;
+}
+
+vkmat_value vm_load_words(vm_array *array, vkmat_value index, uint32_t count)
+{
+    return vkmat_ir_load(array->b, unit_at(array, count * bits_of(array), index));
+}
+
+void vm_store_words(vm_array *array, vkmat_value index, uint32_t count, vkmat_value words)
+{
+    vkmat_ir_store(array->b, unit_at(array, count * bits_of(array), index), words);
+}
+
+vkmat_value vm_load_bits(vm_array *array, vkmat_value index)
+{
+    uint32_t bits = bits_of(array);
+    if (bits >= WORD_BITS)
+        return vm_load_words(array, index, 1);
+    return ir_and_u32(array->b, load_part_of_word(array, index, 1), (1u << bits) - 1);
+}
+
+void vm_store_bits(vm_array *array, vkmat_value index, vkmat_value bits)
+{
+    if (bits_of(array) >= WORD_BITS)
+        vm_store_words(array, index, 1, bits);
+    else
+        store_part_of_word(array, index, 1, bits);
+}
+
+vkmat_value vm_decode_at(vkmat_builder *b, vkmat_value words, vkmat_type type, uint32_t position)
+{
+    uint32_t bits = vm_type(type)->bits;
+    uint32_t word = position * bits / WORD_BITS;
+    vkmat_value low = vkmat_ir_extract(b, words, word);
+    if (bits < 64)
+        return vkmat_ir_decode(b, shifted_down(b, low, position * bits % WORD_BITS), type);
+    vkmat_value halves[] = {low, vkmat_ir_extract(b, words, word + 1)};
+    vkmat_value pair = vkmat_ir_compose(b, vkmat_ir_vector(VKMAT_U32, 2), halves, 2);
+    return vkmat_ir_bitcast(b, pair, vkmat_ir_scalar(type));
+}
+
+vkmat_value vm_words_of(vkmat_builder *b, const vkmat_value *words, uint32_t count)
+{
+    return count == 1 ? words[0]
+                      : vkmat_ir_compose(b, vkmat_ir_vector(VKMAT_U32, count), words, count);
+}
+
+vkmat_value vm_encode_run(vkmat_builder *b, const vkmat_value *values, uint32_t count,
+                          vkmat_type type, bool saturate)
+{
+    uint32_t bits = vm_type(type)->bits;
+    vkmat_value words[WIDEST_BITS / WORD_BITS] = {{0}};
+    for (uint32_t i = 0; i < count; i++) {
+        vkmat_value *word = &words[i * bits / WORD_BITS];
+        if (bits == 64) {
+            vkmat_value pair =
+                vkmat_ir_bitcast(b, ir_convert(b, values[i], type), vkmat_ir_vector(VKMAT_U32, 2));
+            word[0] = vkmat_ir_extract(b, pair, 0);
+            word[1] = vkmat_ir_extract(b, pair, 1);
+            continue;
+        }
+        vkmat_value code =
+            vkmat_ir_encode(b, values[i], type, VKMAT_ROUND_TO_NEAREST_EVEN, saturate);
+        uint32_t place = i * bits % WORD_BITS;
+        *word = place ? ir_or(b, *word, ir_shl_u32(b, code, place)) : code;
+    }
+    return vm_words_of(b, words, (count * bits + WORD_BITS - 1) / WORD_BITS);
+}
+
+static uint32_t elements_per_access(const vm_array *array, uint32_t count)
+{
+    uint32_t widest = WIDEST_BITS / bits_of(array);
+    return count < widest ? count : widest;
+}
+
+vkmat_value vm_load_packed(vm_array *array, vkmat_value index, uint32_t count)
+{
+    return count * bits_of(array) < WORD_BITS ? load_part_of_word(array, index, count)
+                                              : vm_load_words(array, index, count);
+}
+
+void vm_load_run(vm_array *array, vkmat_value index, uint32_t count, vkmat_value *values)
+{
+    vkmat_builder *b = array->b;
+    uint32_t step = elements_per_access(array, count);
+    for (uint32_t done = 0; done < count; done += step) {
+        vkmat_value words = vm_load_packed(array, done ? ir_add_u32(b, index, done) : index, step);
+        for (uint32_t i = 0; i < step; i++)
+            values[done + i] = vm_decode_at(b, words, array->type, i);
+    }
+}
+
+void vm_store_run(vm_array *array, vkmat_value index, uint32_t count, const vkmat_value *values,
+                  bool saturate)
+{
+    vkmat_builder *b = array->b;
+    uint32_t step = elements_per_access(array, count);
+    for (uint32_t done = 0; done < count; done += step) {
+        vkmat_value at = done ? ir_add_u32(b, index, done) : index;
+        vkmat_value words = vm_encode_run(b, values + done, step, array->type, saturate);
+        if (step * bits_of(array) < WORD_BITS)
+            store_part_of_word(array, at, step, words);
+        else
+            vm_store_words(array, at, step, words);
+    }
+}
+
+vkmat_value vm_load(vm_array *array, vkmat_value index)
+{
+    vkmat_value value = {0};
+    vm_load_run(array, index, 1, &value);
+    return value;
+}
+
+void vm_store(vm_array *array, vkmat_value index, vkmat_value value, bool saturate)
+{
+    vm_store_run(array, index, 1, &value, saturate);
+}

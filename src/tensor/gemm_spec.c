@@ -1,0 +1,350 @@
+#include "tensor/gemm_spec.h"
+
+#include "base/arith.h"
+#include "base/status.h"
+#include "tensor/type.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const char *vm_operand_name(vm_operand operand)
+{
+    static const char *const names[VM_OPERAND_COUNT] = {
+        "A", "B", "C", "bias", "a_scale", "b_scale", "a_positions", "D",
+    };
+    return names[operand];
+}
+
+static int64_t rows_of(const vkmat_view *view)
+{
+    return view->shape[view->rank - 2];
+}
+
+static int64_t columns_of(const vkmat_view *view)
+{
+    return view->shape[view->rank - 1];
+}
+
+static bool has(const vm_gemm_spec *spec, vm_operand operand)
+{
+    return vm_view_present(&spec->view[operand]);
+}
+
+static vkmat_status gather_inputs(const vkmat_gemm_args *args, vm_gemm_spec *spec)
+{
+    *spec = (vm_gemm_spec){.view = {args->a, args->b, args->c, args->bias, args->a_scale,
+                                    args->b_scale, args->a_positions}};
+    for (vm_operand operand = VM_A; operand < VM_D; operand++) {
+        const char *name = vm_operand_name(operand);
+        const vkmat_view *view = &spec->view[operand];
+        if (!has(spec, operand) && operand <= VM_B)
+            return vm_invalid("%s is missing", name);
+        if (!has(spec, operand))
+            continue;
+        VM_TRY(vm_view_check(name, view));
+        if (operand <= VM_B && view->rank < 2)
+            return vm_invalid("%s has shape %s; it needs rows and columns", name,
+                              vm_shape_of(view).text);
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status resolve_sparse_depth(const vm_gemm_spec *spec)
+{
+    const vkmat_view *positions = &spec->view[VM_POSITIONS];
+    int64_t groups = vm_ceil_div(spec->k, 4);
+    if (positions->type != VKMAT_U4)
+        return vm_invalid("a_positions is %s; it must be u4", vkmat_type_name(positions->type));
+    if (columns_of(&spec->view[VM_A]) != 2 * groups)
+        return vm_invalid("B has %" PRId64 " rows, so a 2:4 sparse A needs %" PRId64
+                          " values in each row; A is %s",
+                          spec->k, 2 * groups, vm_shape_of(&spec->view[VM_A]).text);
+    if (positions->rank < 2 || rows_of(positions) != spec->m || columns_of(positions) != groups)
+        return vm_invalid("a_positions is %s; it must be %" PRId64 "x%" PRId64,
+                          vm_shape_of(positions).text, spec->m, groups);
+    return VKMAT_OK;
+}
+
+static vkmat_status resolve_sizes(vm_gemm_spec *spec)
+{
+    const vkmat_view *a = &spec->view[VM_A];
+    const vkmat_view *b = &spec->view[VM_B];
+    spec->m = rows_of(a);
+    spec->n = columns_of(b);
+    spec->k = rows_of(b);
+    if (has(spec, VM_POSITIONS))
+        return resolve_sparse_depth(spec);
+    if (columns_of(a) != spec->k)
+        return vm_invalid("A is %s and B is %s: A's columns (%" PRId64
+                          ") must equal B's rows (%" PRId64 ")",
+                          vm_shape_of(a).text, vm_shape_of(b).text, columns_of(a), spec->k);
+    return VKMAT_OK;
+}
+
+/* The batch axes that the inputs broadcast to, then M and N. */
+static vkmat_status result_shape(const vm_gemm_spec *spec, vkmat_type type, vkmat_view *d)
+{
+    uint32_t rank = 2;
+    for (vm_operand operand = VM_A; operand < VM_D; operand++)
+        if (has(spec, operand) && spec->view[operand].rank > rank)
+            rank = spec->view[operand].rank;
+    int64_t shape[VKMAT_MAX_RANK] = {1, 1, 1, 1, 1, 1};
+    for (vm_operand operand = VM_A; operand < VM_D; operand++) {
+        const vkmat_view *view = &spec->view[operand];
+        for (uint32_t axis = 0; has(spec, operand) && axis + 2 < view->rank; axis++) {
+            int64_t *size = &shape[rank - view->rank + axis];
+            if (*size != 1 && view->shape[axis] != 1 && view->shape[axis] != *size)
+                return vm_invalid("%s is %s: its batch of %" PRId64
+                                  " does not broadcast with the batch of %" PRId64 " before it",
+                                  vm_operand_name(operand), vm_shape_of(view).text,
+                                  view->shape[axis], *size);
+            if (view->shape[axis] != 1)
+                *size = view->shape[axis];
+        }
+    }
+    shape[rank - 2] = spec->m;
+    shape[rank - 1] = spec->n;
+    *d = vkmat_host_array(NULL, type, rank, shape);
+    return vm_view_check("D", d);
+}
+
+/* ---- Types ---- */
+
+static bool is_small_integer(vkmat_type type)
+{
+    return vm_type_is_integer(type) && vm_type(type)->bits <= 8;
+}
+
+static bool fits_i32(vkmat_type type)
+{
+    return vm_type_is_integer(type) && vm_type_widens(type, VKMAT_I32);
+}
+
+static bool multiplies_integers(const vm_gemm_spec *spec)
+{
+    return is_small_integer(spec->view[VM_A].type) && is_small_integer(spec->view[VM_B].type) &&
+           !has(spec, VM_A_SCALE) && !has(spec, VM_B_SCALE);
+}
+
+static vkmat_status check_operand_type(vm_operand operand, vkmat_type type, bool integer_product)
+{
+    const char *name = vm_operand_name(operand);
+    bool is_float = vkmat_type_is_float(type);
+    if (operand <= VM_B && !is_float && !is_small_integer(type))
+        return vm_invalid("%s is %s; a product takes f64, f32, f16, bf16, e4m3, e5m2, i8, u8, i4 "
+                          "or u4, so convert it first",
+                          name, vkmat_type_name(type));
+    if ((operand == VM_A_SCALE || operand == VM_B_SCALE) && !is_float)
+        return vm_invalid("%s is %s; a scale must be a float", name, vkmat_type_name(type));
+    if (integer_product && !fits_i32(type))
+        return vm_invalid("%s is %s; an integer product needs i32 or a narrower integer there",
+                          name, vkmat_type_name(type));
+    if (!is_float && !fits_i32(type))
+        return vm_invalid("%s is %s; it must be a float, i32 or a narrower integer", name,
+                          vkmat_type_name(type));
+    return VKMAT_OK;
+}
+
+static vkmat_status check_accumulator(const vm_gemm_spec *spec, vkmat_type asked)
+{
+    if (asked == VKMAT_TYPE_DEFAULT)
+        return VKMAT_OK;
+    if (asked != VKMAT_F64 && asked != VKMAT_F32 && asked != VKMAT_F16 && asked != VKMAT_BF16 &&
+        asked != VKMAT_I32)
+        return vm_invalid("the accumulator must be f64, f32, f16, bf16 or i32");
+    for (vm_operand operand = VM_A; operand <= VM_B; operand++)
+        if (!vm_type_widens(spec->view[operand].type, asked))
+            return vm_invalid("%s is %s, which an accumulator of %s cannot hold",
+                              vm_operand_name(operand), vkmat_type_name(spec->view[operand].type),
+                              vkmat_type_name(asked));
+    return VKMAT_OK;
+}
+
+/* `d_type` may still be VKMAT_TYPE_DEFAULT. */
+static vkmat_type choose_accumulator(const vm_gemm_spec *spec, vkmat_type asked, vkmat_type d_type)
+{
+    bool integer_result = d_type ? vm_type_is_integer(d_type) : !vkmat_type_is_float(asked);
+    if (multiplies_integers(spec) && integer_result)
+        return VKMAT_I32;
+    bool any_f64 = d_type == VKMAT_F64;
+    for (vm_operand operand = VM_A; operand < VM_D; operand++)
+        any_f64 |= spec->view[operand].type == VKMAT_F64;
+    if (any_f64)
+        return VKMAT_F64;
+    return vkmat_type_is_float(asked) ? asked : VKMAT_F32;
+}
+
+/* ---- Scalars ---- */
+
+static bool is_i32(double value)
+{
+    return value >= INT32_MIN && value <= INT32_MAX && value == trunc(value);
+}
+
+static vkmat_status check_integer_scalars(const vm_gemm_spec *spec)
+{
+    if (!is_i32(spec->alpha) || !is_i32(spec->beta))
+        return vm_invalid("an integer product needs integer alpha and beta; they are %g and %g",
+                          spec->alpha, spec->beta);
+    bool plain = (spec->alpha == 0 || spec->alpha == 1) && (spec->beta == 0 || spec->beta == 1);
+    if (spec->saturate && !plain)
+        return vm_invalid("a saturating integer product needs alpha and beta of 0 or 1; they are "
+                          "%g and %g",
+                          spec->alpha, spec->beta);
+    if (spec->activation > VKMAT_ACTIVATION_RELU)
+        return vm_invalid("an integer product's only activation is relu; give D a float type");
+    return VKMAT_OK;
+}
+
+/* Rounding such a factor to f32 would turn the whole result into zeros or infinities. */
+static vkmat_status check_fits_f32(const char *name, double value)
+{
+    if (value != 0 && isfinite(value) && (fabs(value) < 0x1p-126 || fabs(value) > 0x1.fffffep127))
+        return vm_invalid("%s is %g, outside the range of f32; ask for an f64 accumulator", name,
+                          value);
+    return VKMAT_OK;
+}
+
+static vkmat_status resolve_scalars(const vkmat_gemm_args *args, vm_gemm_spec *spec)
+{
+    spec->alpha = args->alpha ? *args->alpha : 1;
+    spec->beta = args->beta ? *args->beta : has(spec, VM_C);
+    spec->activation = args->activation;
+    spec->saturate = args->saturate != 0;
+    if (spec->beta != 0 && !has(spec, VM_C))
+        return vm_invalid("beta is %g, but C is missing", spec->beta);
+    if ((unsigned)spec->activation > VKMAT_ACTIVATION_SILU)
+        return vm_invalid("activation %d is none of vkmat_activation", (int)spec->activation);
+    if (spec->accumulator == VKMAT_I32)
+        return check_integer_scalars(spec);
+    if (spec->accumulator == VKMAT_F64)
+        return VKMAT_OK;
+    VM_TRY(check_fits_f32("alpha", spec->alpha));
+    return check_fits_f32("beta", spec->beta);
+}
+
+/* ---- Broadcasting ---- */
+
+static vkmat_status broadcast_to(vm_gemm_spec *spec, vm_operand operand, int64_t rows,
+                                 int64_t columns)
+{
+    if (!has(spec, operand))
+        return VKMAT_OK;
+    vkmat_view *view = &spec->view[operand];
+    vkmat_view wanted = spec->view[VM_D];
+    wanted.shape[wanted.rank - 2] = rows;
+    wanted.shape[wanted.rank - 1] = columns;
+    vkmat_view given = *view;
+    if (vkmat_view_broadcast(&given, wanted.shape, wanted.rank, view) != VKMAT_OK)
+        return vm_invalid("%s is %s, which does not broadcast to %s", vm_operand_name(operand),
+                          vm_shape_of(&given).text, vm_shape_of(&wanted).text);
+    return VKMAT_OK;
+}
+
+static vkmat_status resolve_scale(vm_gemm_spec *spec, vm_operand operand)
+{
+    const vkmat_view *scale = &spec->view[operand];
+    if (!has(spec, operand))
+        return VKMAT_OK;
+    const char *name = vm_operand_name(operand);
+    if (scale->rank < 2 && vm_view_count(scale) != 1)
+        return vm_invalid("%s has shape %s; it needs two axes: %s", name, vm_shape_of(scale).text,
+                          operand == VM_A_SCALE ? "M x blocks" : "blocks x N");
+    int64_t blocks = 1;
+    if (scale->rank >= 2)
+        blocks = operand == VM_A_SCALE ? columns_of(scale) : rows_of(scale);
+    if (blocks != 1 && spec->scale_block == 0)
+        return vm_invalid("%s is %s, which has %" PRId64 " blocks along K, but scale_block is 0",
+                          name, vm_shape_of(scale).text, blocks);
+    if (blocks != 1 && blocks != vm_ceil_div(spec->k, spec->scale_block))
+        return vm_invalid("%s is %s, which has %" PRId64 " blocks; K = %" PRId64
+                          " in blocks of %" PRId64 " makes %" PRId64,
+                          name, vm_shape_of(scale).text, blocks, spec->k, spec->scale_block,
+                          vm_ceil_div(spec->k, spec->scale_block));
+    return operand == VM_A_SCALE ? broadcast_to(spec, operand, spec->m, blocks)
+                                 : broadcast_to(spec, operand, blocks, spec->n);
+}
+
+static vkmat_status broadcast_inputs(vm_gemm_spec *spec)
+{
+    const vkmat_view *bias = &spec->view[VM_BIAS];
+    if (has(spec, VM_BIAS) &&
+        (bias->rank == 0 || columns_of(bias) != spec->n || (bias->rank > 1 && rows_of(bias) != 1)))
+        return vm_invalid("bias is %s; it needs one value for each of the %" PRId64 " columns",
+                          vm_shape_of(bias).text, spec->n);
+    VM_TRY(broadcast_to(spec, VM_A, spec->m, columns_of(&spec->view[VM_A])));
+    VM_TRY(broadcast_to(spec, VM_B, spec->k, spec->n));
+    VM_TRY(broadcast_to(spec, VM_C, spec->m, spec->n));
+    VM_TRY(broadcast_to(spec, VM_BIAS, spec->m, spec->n));
+    VM_TRY(broadcast_to(spec, VM_POSITIONS, spec->m, vm_ceil_div(spec->k, 4)));
+    VM_TRY(resolve_scale(spec, VM_A_SCALE));
+    return resolve_scale(spec, VM_B_SCALE);
+}
+
+static vkmat_status resolve_output(const vkmat_view *d, vm_gemm_spec *spec)
+{
+    if (!vm_view_present(d))
+        return vm_invalid("D is missing");
+    VM_TRY(vm_view_check("D", d));
+    if (d->rank < 2 || rows_of(d) != spec->m || columns_of(d) != spec->n)
+        return vm_invalid("D is %s; A B is %" PRId64 "x%" PRId64, vm_shape_of(d).text, spec->m,
+                          spec->n);
+    spec->view[VM_D] = *d;
+    spec->batch = vm_view_count(d) ? vm_view_count(d) / (spec->m * spec->n) : 0;
+    return VKMAT_OK;
+}
+
+static void drop_unread_operands(vm_gemm_spec *spec)
+{
+    static const vm_operand factors[] = {VM_A, VM_B, VM_A_SCALE, VM_B_SCALE, VM_POSITIONS};
+    if (spec->beta == 0)
+        spec->view[VM_C] = (vkmat_view){0};
+    if (spec->alpha != 0 && spec->k != 0)
+        return;
+    spec->k = 0;
+    for (size_t i = 0; i < VM_COUNT(factors); i++)
+        spec->view[factors[i]] = (vkmat_view){0};
+}
+
+static vkmat_status resolve_inputs(const vkmat_gemm_args *args, vm_gemm_spec *spec)
+{
+    VM_TRY(gather_inputs(args, spec));
+    VM_TRY(resolve_sizes(spec));
+    VM_TRY(check_operand_type(VM_A, args->a.type, false));
+    VM_TRY(check_operand_type(VM_B, args->b.type, false));
+    VM_TRY(check_accumulator(spec, args->accumulator));
+    spec->accumulator = choose_accumulator(spec, args->accumulator, args->d.type);
+    spec->scale_block = args->scale_block;
+    if (spec->scale_block < 0)
+        return vm_invalid("scale_block is %" PRId64 "; it cannot be negative", spec->scale_block);
+    return VKMAT_OK;
+}
+
+vkmat_status vm_gemm_resolve(const vkmat_gemm_args *args, vm_gemm_spec *spec)
+{
+    VM_TRY(resolve_inputs(args, spec));
+    VM_TRY(resolve_output(&args->d, spec));
+    for (vm_operand operand = VM_C; operand < VM_OPERAND_COUNT; operand++)
+        if (has(spec, operand))
+            VM_TRY(check_operand_type(operand, spec->view[operand].type,
+                                      spec->accumulator == VKMAT_I32));
+    VM_TRY(resolve_scalars(args, spec));
+    VM_TRY(broadcast_inputs(spec));
+    drop_unread_operands(spec);
+    return VKMAT_OK;
+}
+
+vkmat_status vkmat_gemm_result(const vkmat_gemm_args *args, vkmat_view *d)
+{
+    VM_REQUIRE(args);
+    VM_REQUIRE(d);
+    vkmat_gemm_args ours;
+    VM_TRY(vm_read_options("vkmat_gemm_args", args, &ours, sizeof ours));
+    vm_gemm_spec spec;
+    VM_TRY(resolve_inputs(&ours, &spec));
+    VM_TRY(result_shape(&spec, ours.d.type ? ours.d.type : spec.accumulator, &ours.d));
+    VM_TRY(vm_gemm_resolve(&ours, &spec));
+    *d = ours.d;
+    return VKMAT_OK;
+}
