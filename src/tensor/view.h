@@ -29,6 +29,37 @@ vkmat_view vm_view_narrow(vkmat_view view, uint32_t axis, int64_t start, int64_t
 /* The offset of the element with this row-major position. */
 int64_t vm_view_offset_at(const vkmat_view *view, int64_t position);
 
+/* Visits a view's offsets in row-major order, without the divisions of vm_view_offset_at. */
+typedef struct vm_cursor {
+    const vkmat_view *view;
+    int64_t offset;
+    int64_t index[VKMAT_MAX_RANK];
+} vm_cursor;
+
+static inline vm_cursor vm_cursor_begin(const vkmat_view *view)
+{
+    return (vm_cursor){.view = view, .offset = view->offset};
+}
+
+static inline void vm_cursor_next(vm_cursor *cursor)
+{
+    const vkmat_view *view = cursor->view;
+    for (uint32_t axis = view->rank; axis-- > 0;) {
+        if (cursor->index[axis] + 1 < view->shape[axis]) {
+            cursor->index[axis]++;
+            cursor->offset += view->stride[axis];
+            return;
+        }
+        cursor->offset -= cursor->index[axis] * view->stride[axis];
+        cursor->index[axis] = 0;
+    }
+}
+
+/* The index, one entry an axis, of the element with this row-major position. */
+void vm_view_index_at(const vkmat_view *view, int64_t position, int64_t *index);
+
+bool vm_views_same_shape(const vkmat_view *x, const vkmat_view *y);
+
 /* Whether two indices may name one element, which an output must not allow. */
 bool vm_view_overlaps_itself(const vkmat_view *view);
 /* Whether two views may share an element. Blocks of one matrix that only interleave do not. */
@@ -44,8 +75,10 @@ void vm_view_copy(const vkmat_view *source, const vkmat_view *destination);
 
 /* "3x4", or "scalar", for messages: vm_shape_of(view).text */
 typedef struct vm_shape_text {
-    char text[VKMAT_MAX_RANK * 21 + 1];
+    char text[VKMAT_MAX_RANK * 22 + 3];
 } vm_shape_text;
 vm_shape_text vm_shape_of(const vkmat_view *view);
+/* "[2, 0]" */
+vm_shape_text vm_index_text(const int64_t *index, uint32_t rank);
 
 #endif
