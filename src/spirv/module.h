@@ -2,6 +2,7 @@
 #ifndef VM_SPIRV_MODULE_H
 #define VM_SPIRV_MODULE_H
 
+#include <spirv/unified1/spirv.h>
 #include <vkmat/module.h>
 
 typedef struct vm_instruction {
@@ -14,8 +15,19 @@ typedef struct vm_instruction {
 typedef struct vm_descriptor {
     uint32_t set, binding;
     bool uniform; /* else a storage buffer */
-    bool written;
+    bool written; /* some instruction may write to it */
 } vm_descriptor;
+
+/* A variable that the entry point uses, or a Kernel entry point's parameter. */
+typedef struct vm_variable {
+    uint32_t id;
+    uint32_t type;    /* of what it holds */
+    uint32_t storage; /* a parameter passed by value has SpvStorageClassPushConstant */
+    uint32_t set, binding;
+    uint32_t offset; /* of a parameter among the push constants */
+    bool is_buffer;  /* one storage or uniform buffer, and so among the descriptors */
+    bool uniform, written;
+} vm_variable;
 
 /* Specializing rewrites the defaults of the OpSpecConstant instructions in a copy, so whoever reads
  * a module sees its final values, and a pipeline needs no specialization info. */
@@ -28,7 +40,10 @@ struct vkmat_module {
     size_t instruction_count;
     const vm_instruction **definitions; /* by id; NULL for an unused one */
 
-    /* The chosen entry point. */
+    size_t first_function; /* the instructions before this one are declarations */
+
+    /* The chosen entry point; "" and 0 when the module has none. */
+    uint32_t entry_model;
     uint32_t entry_id;
     const char *entry_name;
     uint32_t local_size[3];
@@ -36,7 +51,45 @@ struct vkmat_module {
     uint32_t descriptor_count;
     uint32_t push_size;
     bool needs_full_subgroups; /* it uses cooperative matrices */
+    vm_variable *variables;
+    size_t variable_count;
+    uint64_t shared_size;
+
+    struct vm_analysis *analysis; /* private to src/spirv */
 };
+
+/* NULL for an id that nothing defines. */
+static inline const vm_instruction *vm_definition(const vkmat_module *module, uint32_t id)
+{
+    return id < module->id_bound ? module->definitions[id] : NULL;
+}
+
+/* A word of an instruction; 0 past its end, and for NULL. */
+static inline uint32_t vm_word(const vm_instruction *instruction, uint32_t index)
+{
+    return instruction && index < instruction->word_count ? instruction->words[index] : 0;
+}
+
+/* SpvOpNop for NULL. */
+static inline uint32_t vm_opcode(const vm_instruction *instruction)
+{
+    return instruction ? instruction->opcode : SpvOpNop;
+}
+
+#define VM_NO_MEMBER UINT32_MAX
+
+/* The operands of a decoration on an id or on a struct's member; NULL when it has no such one. */
+const uint32_t *vm_decoration(const vkmat_module *module, uint32_t id, uint32_t member,
+                              uint32_t decoration);
+/* From OpName or OpMemberName; "" when there is none. */
+const char *vm_name(const vkmat_module *module, uint32_t id, uint32_t member);
+
+/* The zero-extended bits of a scalar constant, or of a component of a constant vector, with
+ * integer and logical OpSpecConstantOp folded. False for anything else. */
+bool vm_constant(const vkmat_module *module, uint32_t id, uint32_t component, uint64_t *bits);
+
+/* VKMAT_TYPE_DEFAULT for an id that is no scalar type. */
+vkmat_type vm_scalar_type(const vkmat_module *module, uint32_t type_id);
 
 /* Modules are shared by counting: vkmat_module_destroy drops one reference. */
 vkmat_module *vm_module_retain(const vkmat_module *module);
@@ -49,5 +102,10 @@ const char *vm_extended_name(const char *set, uint32_t number);
 /* vkmat_module_gate for a kernel that is to run at this subgroup size; 0 for the default. */
 vkmat_status vm_gate(const vkmat_module *module, const vkmat_target *target,
                      uint32_t subgroup_size);
+
+/* The subgroup size to require: `wanted` if it is not 0; else 0, unless the module's cooperative
+ * matrices need another size than the target's default to fill their subgroups. */
+uint32_t vm_subgroup_size_for(const vkmat_module *module, const vkmat_target *target,
+                              uint32_t wanted);
 
 #endif

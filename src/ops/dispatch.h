@@ -1,0 +1,42 @@
+/* The steps of a dispatch, which vkmat_dispatch and vkmat_dispatch_check put together. */
+#ifndef VM_OPS_DISPATCH_H
+#define VM_OPS_DISPATCH_H
+
+#include "runtime/device.h"
+#include "spirv/layout.h"
+
+#include <vkmat/dispatch.h>
+
+/* One of the module's descriptors, with the caller's view for it. */
+typedef struct vm_bound {
+    const vm_descriptor *descriptor;
+    char name[64]; /* for messages, such as: binding 2 (Result) */
+    vkmat_view view;
+    /* A host view's packed copy. Both are NULL for a buffer view. */
+    vm_layout *layout;
+    uint8_t *bytes;
+    uint64_t size;
+} vm_bound;
+
+typedef struct vm_dispatch {
+    vkmat_device *device;
+    /* With groups, subgroup_size (0 for any) and step_budget (0 for the default) settled. */
+    vkmat_dispatch_args args;
+    /* The device's, but on "cpu" in the module's environment: what it was gated against. */
+    const vkmat_target *target;
+    vm_bound *bound; /* in the order of the module's descriptors */
+    uint32_t bound_count;
+    vkmat_target *own_target;
+} vm_dispatch;
+
+/* Checks the arguments, gates the module and packs the host views. Nothing reaches the driver.
+ * Call vm_dispatch_end whether it succeeds or not. */
+vkmat_status vm_dispatch_begin(vkmat_device *device, const vkmat_dispatch_args *args,
+                               vm_dispatch *dispatch);
+/* Runs it on the device and waits. The packed copies then hold what the module wrote. */
+vkmat_status vm_dispatch_run(vm_dispatch *dispatch);
+/* Unpacks the packed copies of the written bindings into the caller's host views. */
+vkmat_status vm_dispatch_unpack(const vm_dispatch *dispatch);
+void vm_dispatch_end(vm_dispatch *dispatch);
+
+#endif

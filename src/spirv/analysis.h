@@ -1,0 +1,93 @@
+/* The stages that turn words into a module, and what they keep. Each stage may use those above it,
+ * and leaves what it allocated in the module, for vkmat_module_destroy. */
+#ifndef VM_SPIRV_ANALYSIS_H
+#define VM_SPIRV_ANALYSIS_H
+
+#include "base/array.h"
+#include "spirv/module.h"
+
+#include <stdatomic.h>
+
+/* Ways in which a module can be valid only by looser rules than those of the oldest environment
+ * that takes its version. The most demanding come first. */
+typedef enum vm_leniency {
+    VM_LENIENT_SCALAR_LAYOUT,
+    VM_LENIENT_SHARED_SCALAR_LAYOUT,
+    VM_LENIENT_UNIFORM_LAYOUT,
+    VM_LENIENT_BITWISE_WIDTH,
+    VM_LENIENT_VULKAN_1_3,
+    VM_LENIENT_VULKAN_1_2,
+    VM_LENIENT_VULKAN_1_1,
+    VM_LENIENT_RELAXED_LAYOUT,
+    VM_LENIENT_ANY_KERNEL,
+    VM_LENIENCY_COUNT,
+} vm_leniency;
+
+/* A decoration or a name. */
+typedef struct vm_note {
+    uint32_t id, member, decoration;
+    const uint32_t *operands;
+} vm_note;
+
+/* Sizes saturate here, so that sums and alignments of them cannot overflow. */
+#define VM_HUGE ((uint64_t)1 << 60)
+
+/* What is known of one declaration. */
+typedef struct vm_fact {
+    uint64_t bits[4];    /* a constant's components */
+    uint32_t components; /* how many of them are known */
+    uint32_t alignment;  /* of a type, by the rules of std430, or of OpenCL C in a Kernel module */
+    uint64_t size;       /* by the same rules */
+    uint64_t extent;     /* of a struct, by its decorations: one past its last fixed byte */
+} vm_fact;
+
+typedef struct vm_analysis {
+    atomic_uint references;
+    char
+        *leniencies[VM_LENIENCY_COUNT]; /* what the validator says without each; NULL if unneeded */
+    vm_note *notes;
+    size_t note_count;
+    vm_fact *facts; /* by instruction, up to the first function */
+    struct vm_reflection *reflection;
+    struct vm_needs *needs;
+} vm_analysis;
+
+/* Takes over `words`, which are in the host's byte order. `entry` may be NULL. */
+vkmat_status vm_module_create(uint32_t *words, size_t word_count, const char *entry,
+                              vkmat_module **module);
+
+/* validate.c: also sets the version and the environment. */
+vkmat_status vm_validate(vkmat_module *module);
+
+/* index.c */
+vkmat_status vm_index(vkmat_module *module);
+/* The declaration's fact; a zeroed one for any other id. */
+const vm_fact *vm_fact_of(const vkmat_module *module, uint32_t id);
+/* The first operand of a decoration, or 0. */
+uint32_t vm_decoration_value(const vkmat_module *module, uint32_t id, uint32_t member,
+                             uint32_t decoration);
+/* The declaration of a value's type. */
+const vm_instruction *vm_type_of(const vkmat_module *module, uint32_t value_id);
+static inline const char *vm_string_at(const vm_instruction *instruction, uint32_t word)
+{
+    return word < instruction->word_count ? (const char *)&instruction->words[word] : "";
+}
+
+/* constants.c and types.c: each fills in the fact of a declaration that is of its sort. */
+void vm_fold_constant(const vkmat_module *module, const vm_instruction *instruction, vm_fact *fact);
+void vm_measure_type(const vkmat_module *module, const vm_instruction *instruction, vm_fact *fact);
+/* 0 for a runtime array, and for a length that is unknown or not positive. */
+uint64_t vm_array_length(const vkmat_module *module, const vm_instruction *array);
+/* One past the last fixed byte of a struct's member, from the member's offset. */
+uint64_t vm_member_extent(const vkmat_module *module, const vm_instruction *structure,
+                          uint32_t member);
+uint64_t vm_saturating_mul(uint64_t x, uint64_t y);
+uint64_t vm_align(uint64_t size, uint32_t alignment);
+
+/* entry.c */
+vkmat_status vm_choose_entry(vkmat_module *module, const char *name);
+
+/* variables.c: the entry point's variables, descriptors, push constants and shared memory. */
+vkmat_status vm_find_variables(vkmat_module *module);
+
+#endif

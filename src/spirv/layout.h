@@ -1,0 +1,38 @@
+/* Where the elements of a plain array lie in a block.
+ *
+ * A block's scalars are counted in the order of their declaration, a matrix's by rows whatever its
+ * layout, and a runtime array takes as many as are left. An array's elements, in row-major order,
+ * fill them one for one, converted by value. But a block of integers takes the bits of elements
+ * that are no wider than its own, packed: that is how shaders read f16 or i8 from 32-bit words. */
+#ifndef VM_SPIRV_LAYOUT_H
+#define VM_SPIRV_LAYOUT_H
+
+#include "spirv/module.h"
+
+typedef struct vm_layout vm_layout;
+
+/* Fits a checked view's type and shape to a descriptor's block, or says why it does not fit. The
+ * module must outlive the layout. */
+vkmat_status vm_layout_create(const vkmat_module *module, const vm_descriptor *descriptor,
+                              const vkmat_view *view, vm_layout **layout);
+void vm_layout_destroy(vm_layout *layout);
+
+/* The bytes to bind: a multiple of 4. */
+uint64_t vm_layout_size(const vm_layout *layout);
+
+typedef struct vm_place {
+    uint64_t offset; /* of the element's first byte; two 4-bit elements share one */
+    vkmat_type type; /* that it has in the block */
+} vm_place;
+/* Of the element with this row-major position. */
+vm_place vm_layout_place(const vm_layout *layout, int64_t position);
+/* The position of the (first) element that holds this byte; -1 for padding. */
+int64_t vm_layout_position(const vm_layout *layout, uint64_t offset);
+
+/* `view` is a host view of the type and shape that the layout was made for. Packing zeroes the
+ * padding. Either fails on a value that the other side's integers cannot hold. */
+vkmat_status vm_layout_pack(const vm_layout *layout, const vkmat_view *view, uint8_t *bytes);
+vkmat_status vm_layout_unpack(const vm_layout *layout, const uint8_t *bytes,
+                              const vkmat_view *view);
+
+#endif

@@ -1,0 +1,188 @@
+/* Reading, sharing and writing out modules. */
+#include "spirv/analysis.h"
+
+#include <spirv-tools/libspirv.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HEADER_BYTES = 20, LARGEST_MODULE = 64 << 20 };
+
+static vkmat_status analyse(vkmat_module *module, const char *entry)
+{
+    VM_TRY(vm_validate(module));
+    VM_TRY(vm_index(module));
+    VM_TRY(vm_choose_entry(module, entry));
+    return vm_find_variables(module);
+}
+
+vkmat_status vm_module_create(uint32_t *words, size_t word_count, const char *entry,
+                              vkmat_module **module)
+{
+    vkmat_module *made = calloc(1, sizeof *made);
+    vm_analysis *analysis = calloc(1, sizeof *analysis);
+    if (!made || !analysis) {
+        free(made);
+        free(analysis);
+        free(words);
+        return vm_out_of_memory();
+    }
+    atomic_init(&analysis->references, 1);
+    *made = (vkmat_module){.words = words, .word_count = word_count, .analysis = analysis};
+    vkmat_status status = analyse(made, entry);
+    if (status == VKMAT_OK)
+        *module = made;
+    else
+        vkmat_module_destroy(made);
+    return status;
+}
+
+static uint32_t swap_bytes(uint32_t word)
+{
+    return word << 24 | (word & 0xFF00) << 8 | (word >> 8 & 0xFF00) | word >> 24;
+}
+
+vkmat_status vkmat_module_from_spirv(const void *code, size_t bytes, vkmat_module **module)
+{
+    VM_REQUIRE(code);
+    VM_REQUIRE(module);
+    if (bytes < HEADER_BYTES)
+        return vm_invalid("not SPIR-V: %zu bytes, and the header alone takes %d", bytes,
+                          HEADER_BYTES);
+    uint32_t magic = 0;
+    memcpy(&magic, code, sizeof magic);
+    if (magic != SpvMagicNumber && swap_bytes(magic) != SpvMagicNumber)
+        return vm_invalid("not SPIR-V: it starts with 0x%08x, not the magic number 0x%08x", magic,
+                          SpvMagicNumber);
+    if (bytes % sizeof magic)
+        return vm_invalid("truncated SPIR-V: %zu bytes are not whole 32-bit words", bytes);
+    if (bytes > LARGEST_MODULE)
+        return vm_invalid("the module has %zu bytes; the limit is %d MiB", bytes,
+                          LARGEST_MODULE >> 20);
+    uint32_t *words = malloc(bytes);
+    if (!words)
+        return vm_out_of_memory();
+    memcpy(words, code, bytes);
+    size_t word_count = bytes / sizeof *words;
+    for (size_t i = 0; magic != SpvMagicNumber && i < word_count; i++)
+        words[i] = swap_bytes(words[i]);
+    return vm_module_create(words, word_count, NULL, module);
+}
+
+/* Assembly has no version but the comment that disassemblers write above it. */
+static uint32_t commented_version(const char *text)
+{
+    static const char comment[] = "; Version: 1.";
+    const char *found = strstr(text, comment);
+    const char *minor = found ? found + strlen(comment) : "";
+    return *minor >= '0' && *minor <= '9' ? VKMAT_SPIRV(1, *minor - '0') : 0;
+}
+
+/* Without a stated version, the lowest at which the module is valid, so that it runs most widely.
+ * When none will do, the complaint is the one from the version that got furthest: a later one's
+ * only if the earlier one's was about the version. */
+static vkmat_status from_lowest_version(spv_binary binary, vkmat_module **module)
+{
+    vm_text complaint = {0};
+    vkmat_status status = VKMAT_ERROR_INVALID;
+    bool settled = false;
+    for (uint32_t minor = 0; minor <= 6 && status == VKMAT_ERROR_INVALID; minor++) {
+        binary->code[1] = VKMAT_SPIRV(1, minor);
+        status = vkmat_module_from_spirv(binary->code, binary->wordCount * 4, module);
+        if (status == VKMAT_ERROR_INVALID && !settled) {
+            const char *message = vkmat_error_message();
+            vm_text_release(&complaint);
+            vm_text_append(&complaint, "%s", message);
+            settled = !strstr(message, "version") && !strstr(message, "extension");
+        }
+    }
+    if (status == VKMAT_ERROR_INVALID)
+        status =
+            complaint.failed ? vm_out_of_memory() : vm_invalid("%s", vm_text_chars(&complaint));
+    vm_text_release(&complaint);
+    return status;
+}
+
+vkmat_status vkmat_module_from_assembly(const char *text, vkmat_module **module)
+{
+    VM_REQUIRE(text);
+    VM_REQUIRE(module);
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
+    if (!context)
+        return vm_out_of_memory();
+    spv_binary binary = NULL;
+    spv_diagnostic diagnostic = NULL;
+    vkmat_status status = VKMAT_OK;
+    uint32_t version = commented_version(text);
+    /* Ids keep their numbers, so that messages name what the author wrote. */
+    if (spvTextToBinaryWithOptions(context, text, strlen(text),
+                                   SPV_TEXT_TO_BINARY_OPTION_PRESERVE_NUMERIC_IDS, &binary,
+                                   &diagnostic) != SPV_SUCCESS) {
+        status = diagnostic ? vm_invalid("line %zu, column %zu: %s", diagnostic->position.line + 1,
+                                         diagnostic->position.column + 1, diagnostic->error)
+                            : vm_invalid("the text is not SPIR-V assembly");
+    } else if (version) {
+        binary->code[1] = version;
+        status = vkmat_module_from_spirv(binary->code, binary->wordCount * 4, module);
+    } else {
+        status = from_lowest_version(binary, module);
+    }
+    spvBinaryDestroy(binary);
+    spvDiagnosticDestroy(diagnostic);
+    spvContextDestroy(context);
+    return status;
+}
+
+vkmat_module *vm_module_retain(const vkmat_module *module)
+{
+    atomic_fetch_add(&module->analysis->references, 1);
+    return (vkmat_module *)module;
+}
+
+void vkmat_module_destroy(vkmat_module *module)
+{
+    if (!module || atomic_fetch_sub(&module->analysis->references, 1) > 1)
+        return;
+    vm_analysis *analysis = module->analysis;
+    for (size_t i = 0; i < VM_LENIENCY_COUNT; i++)
+        free(analysis->leniencies[i]);
+    free(analysis->notes);
+    free(analysis->facts);
+    free(analysis);
+    free(module->variables);
+    free(module->descriptors);
+    free((void *)module->definitions);
+    free(module->instructions);
+    free(module->words);
+    free(module);
+}
+
+const uint32_t *vkmat_module_words(const vkmat_module *module, size_t *word_count)
+{
+    if (word_count)
+        *word_count = module ? module->word_count : 0;
+    return module ? module->words : NULL;
+}
+
+vkmat_status vkmat_module_disassemble(const vkmat_module *module, char **text)
+{
+    VM_REQUIRE(module);
+    VM_REQUIRE(text);
+    spv_context context = spvContextCreate(SPV_ENV_UNIVERSAL_1_6);
+    if (!context)
+        return vm_out_of_memory();
+    spv_text listing = NULL;
+    spv_diagnostic diagnostic = NULL;
+    uint32_t options = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
+    vkmat_status status = spvBinaryToText(context, module->words, module->word_count, options,
+                                          &listing, &diagnostic) == SPV_SUCCESS
+                              ? vm_copy_string(listing->str, text)
+                              : vm_invalid("the module cannot be disassembled: %s",
+                                           diagnostic ? diagnostic->error : "no reason given");
+    spvTextDestroy(listing);
+    spvDiagnosticDestroy(diagnostic);
+    spvContextDestroy(context);
+    return status;
+}

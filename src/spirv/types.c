@@ -1,0 +1,142 @@
+/* What types hold, and how many bytes they take. */
+#include "spirv/analysis.h"
+
+static uint64_t saturate(uint64_t size)
+{
+    return size < VM_HUGE ? size : VM_HUGE;
+}
+
+uint64_t vm_saturating_mul(uint64_t x, uint64_t y)
+{
+    return y && x > VM_HUGE / y ? VM_HUGE : x * y;
+}
+
+uint64_t vm_align(uint64_t size, uint32_t alignment)
+{
+    return alignment ? saturate((size + alignment - 1) / alignment * alignment) : size;
+}
+
+vkmat_type vm_scalar_type(const vkmat_module *module, uint32_t type_id)
+{
+    /* The last word is an integer's signedness, or a float's encoding. */
+    static const struct {
+        uint32_t opcode, word_count, width, last;
+        vkmat_type type;
+    } scalars[] = {
+        {SpvOpTypeFloat, 3, 32, 0, VKMAT_F32},
+        {SpvOpTypeFloat, 3, 16, 0, VKMAT_F16},
+        {SpvOpTypeFloat, 3, 64, 0, VKMAT_F64},
+        {SpvOpTypeFloat, 4, 16, SpvFPEncodingBFloat16KHR, VKMAT_BF16},
+        {SpvOpTypeFloat, 4, 8, SpvFPEncodingFloat8E4M3EXT, VKMAT_E4M3},
+        {SpvOpTypeFloat, 4, 8, SpvFPEncodingFloat8E5M2EXT, VKMAT_E5M2},
+        {SpvOpTypeInt, 4, 32, 0, VKMAT_U32},
+        {SpvOpTypeInt, 4, 32, 1, VKMAT_I32},
+        {SpvOpTypeInt, 4, 64, 0, VKMAT_U64},
+        {SpvOpTypeInt, 4, 64, 1, VKMAT_I64},
+        {SpvOpTypeInt, 4, 16, 0, VKMAT_U16},
+        {SpvOpTypeInt, 4, 16, 1, VKMAT_I16},
+        {SpvOpTypeInt, 4, 8, 0, VKMAT_U8},
+        {SpvOpTypeInt, 4, 8, 1, VKMAT_I8},
+        {SpvOpTypeBool, 2, 0, 0, VKMAT_BOOL},
+    };
+    const vm_instruction *type = vm_definition(module, type_id);
+    for (size_t i = 0; type && i < VM_COUNT(scalars); i++)
+        if (scalars[i].opcode == type->opcode && scalars[i].word_count == type->word_count &&
+            scalars[i].width == vm_word(type, 2) && scalars[i].last == vm_word(type, 3))
+            return scalars[i].type;
+    return VKMAT_TYPE_DEFAULT;
+}
+
+uint64_t vm_array_length(const vkmat_module *module, const vm_instruction *array)
+{
+    uint64_t length = 0;
+    if (vm_opcode(array) != SpvOpTypeArray || !vm_constant(module, vm_word(array, 3), 0, &length))
+        return 0;
+    const vm_instruction *type = vm_type_of(module, vm_word(array, 3));
+    if (vm_opcode(type) != SpvOpTypeInt)
+        return 0;
+    bool negative = vm_word(type, 3) && length >> (vm_word(type, 2) - 1);
+    return negative ? 0 : saturate(length);
+}
+
+static uint64_t matrix_extent(const vkmat_module *module, const vm_instruction *matrix,
+                              uint32_t structure, uint32_t member)
+{
+    const vm_instruction *column = vm_definition(module, vm_word(matrix, 2));
+    uint64_t rows = vm_word(column, 3);
+    uint64_t columns = vm_word(matrix, 3);
+    uint64_t scalar = vm_fact_of(module, vm_word(column, 2))->size;
+    uint64_t stride = vm_decoration_value(module, structure, member, SpvDecorationMatrixStride);
+    return vm_decoration(module, structure, member, SpvDecorationRowMajor)
+               ? (rows - 1) * stride + columns * scalar
+               : (columns - 1) * stride + rows * scalar;
+}
+
+uint64_t vm_member_extent(const vkmat_module *module, const vm_instruction *structure,
+                          uint32_t member)
+{
+    uint64_t extent = 0;
+    const vm_instruction *type = vm_definition(module, vm_word(structure, 2 + member));
+    for (; vm_opcode(type) == SpvOpTypeArray; type = vm_definition(module, vm_word(type, 2))) {
+        uint64_t length = vm_array_length(module, type);
+        uint32_t stride =
+            vm_decoration_value(module, type->result_id, VM_NO_MEMBER, SpvDecorationArrayStride);
+        extent = saturate(extent + vm_saturating_mul(length ? length - 1 : 0, stride));
+    }
+    if (!type)
+        return extent;
+    if (type->opcode == SpvOpTypeMatrix)
+        return saturate(extent + matrix_extent(module, type, structure->result_id, member));
+    const vm_fact *fact = vm_fact_of(module, type->result_id);
+    return saturate(extent + (type->opcode == SpvOpTypeStruct ? fact->extent : fact->size));
+}
+
+static void measure_struct(const vkmat_module *module, const vm_instruction *type, vm_fact *fact)
+{
+    for (uint32_t member = 0; member + 2 < type->word_count; member++) {
+        const vm_fact *part = vm_fact_of(module, type->words[2 + member]);
+        fact->size = saturate(vm_align(fact->size, part->alignment) + part->size);
+        if (part->alignment > fact->alignment)
+            fact->alignment = part->alignment;
+        uint64_t end = vm_decoration_value(module, type->result_id, member, SpvDecorationOffset) +
+                       vm_member_extent(module, type, member);
+        if (end > fact->extent)
+            fact->extent = saturate(end);
+    }
+    fact->size = vm_align(fact->size, fact->alignment);
+}
+
+void vm_measure_type(const vkmat_module *module, const vm_instruction *instruction, vm_fact *fact)
+{
+    const vm_fact *part = vm_fact_of(module, vm_word(instruction, 2));
+    uint32_t count = vm_word(instruction, 3);
+    switch (instruction->opcode) {
+    case SpvOpTypeBool:
+        fact->size = fact->alignment = 4;
+        break;
+    case SpvOpTypeInt:
+    case SpvOpTypeFloat:
+        fact->size = fact->alignment = vm_word(instruction, 2) / 8;
+        break;
+    case SpvOpTypePointer:
+        fact->size = fact->alignment = 8;
+        break;
+    case SpvOpTypeVector:
+        fact->alignment = part->alignment * (count == 3 ? 4 : count);
+        fact->size = module->environment == VKMAT_OPENCL ? fact->alignment : part->size * count;
+        break;
+    case SpvOpTypeMatrix:
+    case SpvOpTypeArray:
+    case SpvOpTypeRuntimeArray:
+        fact->alignment = part->alignment;
+        fact->size = vm_saturating_mul(
+            vm_align(part->size, part->alignment),
+            instruction->opcode == SpvOpTypeMatrix ? count : vm_array_length(module, instruction));
+        break;
+    case SpvOpTypeStruct:
+        measure_struct(module, instruction, fact);
+        break;
+    default:
+        break;
+    }
+}
