@@ -47,9 +47,9 @@ VKMAT_API vkmat_status vkmat_view_reshape(const vkmat_view *view, const int64_t 
 VKMAT_API vkmat_status vkmat_view_broadcast(const vkmat_view *view, const int64_t *shape,
                                             uint32_t count, vkmat_view *result);
 
-/* Copies between two host views of one shape that do not overlap. A float destination rounds to
- * nearest even. A value that an integer destination cannot hold exactly is an error naming its
- * place, and then nothing is written. */
+/* Copies between two host views of one shape that do not overlap. Where the types differ each value
+ * is rounded to nearest even. One that then lies outside an integer destination's range is an error
+ * naming its place, and nothing is written. */
 VKMAT_API vkmat_status vkmat_convert(const vkmat_view *source, const vkmat_view *destination);
 
 #endif

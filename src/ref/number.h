@@ -17,4 +17,18 @@ uint64_t vm_ref_encode(vkmat_type type, double value, vkmat_rounding rounding, b
 uint64_t vm_ref_cast(vkmat_type from, uint64_t bits, vkmat_type to, vkmat_rounding rounding,
                      bool saturate);
 
+/* Whether rounding to nearest even gives a value inside the range of the integer type `to`. */
+bool vm_ref_fits(vkmat_type from, uint64_t bits, vkmat_type to);
+
+/* The ends of a type's finite range. */
+double vm_ref_largest(vkmat_type type);
+double vm_ref_lowest(vkmat_type type);
+/* Of a float type: the gap above 1, and the least positive normal value. */
+double vm_ref_epsilon(vkmat_type type);
+double vm_ref_least_normal(vkmat_type type);
+
+/* Decodes `count` elements of a host view, `stride` apart from `offset` on. */
+void vm_ref_decode_run(const vkmat_view *view, int64_t offset, int64_t stride, int64_t count,
+                       double *values);
+
 #endif

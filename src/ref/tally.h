@@ -29,4 +29,9 @@ void vm_tally_unwritten(vm_tally *tally, int64_t position, bool wrong, double ac
 /* Fills the caller's report, as far as its struct_size goes. */
 vkmat_status vm_tally_finish(vm_tally *tally, vkmat_report *report);
 
+/* The caller's tolerance. `options` may be NULL, except where there must be a tolerance. */
+vkmat_status vm_check_options_valid(const vkmat_check_options *options);
+bool vm_check_has_tolerance(const vkmat_check_options *options);
+double vm_check_tolerance(const vkmat_check_options *options, double expected);
+
 #endif

@@ -1,0 +1,54 @@
+/* vkmat_convert */
+#include "base/status.h"
+#include "ref/number.h"
+#include "tensor/type.h"
+#include "tensor/view.h"
+
+static vkmat_status check_range(const vkmat_view *source, vkmat_type to)
+{
+    if (!vm_type_is_integer(to) || vm_type_widens(source->type, to))
+        return VKMAT_OK;
+    vm_cursor at = vm_cursor_begin(source);
+    for (int64_t left = vm_view_count(source); left > 0; left--, vm_cursor_next(&at)) {
+        uint64_t bits = vm_element_bits(source, at.offset);
+        if (!vm_ref_fits(source->type, bits, to))
+            return vm_invalid("element %s is %.*g, which %s cannot hold",
+                              vm_index_text(at.index, source->rank).text,
+                              vkmat_type_is_float(source->type) ? 15 : 20,
+                              vm_ref_decode(source->type, bits), vkmat_type_name(to));
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status check_pair(const vkmat_view *source, const vkmat_view *destination)
+{
+    VM_TRY(vm_view_check_host("the source", source));
+    VM_TRY(vm_view_check_host("the destination", destination));
+    if (!vm_views_same_shape(source, destination))
+        return vm_invalid("the source is %s, but the destination is %s", vm_shape_of(source).text,
+                          vm_shape_of(destination).text);
+    if (vm_view_overlaps_itself(destination))
+        return vm_invalid("the destination overlaps itself: two indices name one element");
+    if (!vm_views_identical(source, destination) && vm_views_overlap(source, destination))
+        return vm_invalid("the destination overlaps the source");
+    return check_range(source, destination->type);
+}
+
+vkmat_status vkmat_convert(const vkmat_view *source, const vkmat_view *destination)
+{
+    VM_TRY(check_pair(source, destination));
+    if (source->type == destination->type) {
+        vm_view_copy(source, destination);
+        return VKMAT_OK;
+    }
+    vm_cursor from = vm_cursor_begin(source);
+    vm_cursor to = vm_cursor_begin(destination);
+    for (int64_t left = vm_view_count(source); left > 0; left--) {
+        vm_element_set_bits(destination, to.offset,
+                            vm_ref_cast(source->type, vm_element_bits(source, from.offset),
+                                        destination->type, VKMAT_ROUND_TO_NEAREST_EVEN, false));
+        vm_cursor_next(&from);
+        vm_cursor_next(&to);
+    }
+    return VKMAT_OK;
+}

@@ -1,0 +1,139 @@
+#include "ref/tally.h"
+
+#include "base/arith.h"
+#include "base/status.h"
+#include "tensor/view.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { RIGHT = 1, WRONG = 2, UNWRITTEN = 4 };
+
+/* The size of the last axis (0) or the one before (1), where there is one. */
+static int64_t size_from_end(const vkmat_view *shape, uint32_t back)
+{
+    return shape->rank > back ? shape->shape[shape->rank - 1 - back] : 1;
+}
+
+void vm_tally_begin(vm_tally *tally, const vkmat_view *shape, const vkmat_check_options *options,
+                    const char *subject, const char *method)
+{
+    memset(tally, 0, sizeof *tally);
+    tally->shape = *shape;
+    tally->options = options;
+    tally->worst_ratio = -1;
+    vkmat_report *report = &tally->report;
+    report->struct_size = sizeof *report;
+    report->elements = (uint64_t)vm_view_count(shape);
+    report->rank = shape->rank;
+    if (report->elements) {
+        report->map_rows = (uint32_t)vm_min(size_from_end(shape, 1), VKMAT_MAP_ROWS);
+        report->map_columns = (uint32_t)vm_min(size_from_end(shape, 0), VKMAT_MAP_COLUMNS);
+    }
+    (void)snprintf(report->subject, sizeof report->subject, "%s", subject);
+    (void)snprintf(report->method, sizeof report->method, "%s", method);
+}
+
+static void mark(vm_tally *tally, int64_t position, uint32_t outcome)
+{
+    int64_t rows = size_from_end(&tally->shape, 1);
+    int64_t columns = size_from_end(&tally->shape, 0);
+    int64_t row = position / columns % rows;
+    int64_t column = position % columns;
+    tally
+        ->seen[row * tally->report.map_rows / rows][column * tally->report.map_columns / columns] |=
+        outcome;
+}
+
+/* `ratio` is the error over the bound: above 1 is a mismatch. */
+static void weigh(vm_tally *tally, int64_t position, double ratio, double actual, double expected,
+                  double bound)
+{
+    vkmat_report *report = &tally->report;
+    report->mismatches += ratio > 1;
+    bool further = ratio == tally->worst_ratio &&
+                   fabs(actual - expected) > fabs(report->worst_actual - report->worst_expected);
+    if (ratio <= tally->worst_ratio && !further)
+        return;
+    tally->worst_ratio = ratio;
+    vm_view_index_at(&tally->shape, position, report->worst_index);
+    report->worst_actual = actual;
+    report->worst_expected = expected;
+    report->worst_bound = bound;
+}
+
+bool vm_check_has_tolerance(const vkmat_check_options *options)
+{
+    return options && (options->rtol || options->atol);
+}
+
+double vm_check_tolerance(const vkmat_check_options *options, double expected)
+{
+    return (options->atol ? *options->atol : 0) +
+           (options->rtol ? *options->rtol * fabs(expected) : 0);
+}
+
+vkmat_status vm_check_options_valid(const vkmat_check_options *options)
+{
+    if (options && options->rtol && !(*options->rtol >= 0))
+        return vm_invalid("rtol is %g; it must be 0 or more", *options->rtol);
+    if (options && options->atol && !(*options->atol >= 0))
+        return vm_invalid("atol is %g; it must be 0 or more", *options->atol);
+    return VKMAT_OK;
+}
+
+static double error_ratio(double actual, double expected, double bound)
+{
+    if (actual == expected || (isnan(actual) && isnan(expected)))
+        return 0;
+    if (!isfinite(actual) || !isfinite(expected) || isnan(bound))
+        return INFINITY;
+    double error = fabs(actual - expected);
+    if (error <= bound)
+        return isinf(bound) ? 0 : error / bound;
+    return bound > 0 ? fmax(error / bound, 1 + 0x1p-52) : INFINITY;
+}
+
+void vm_tally_float(vm_tally *tally, int64_t position, double actual, double expected, double bound)
+{
+    if (vm_check_has_tolerance(tally->options))
+        bound = vm_check_tolerance(tally->options, expected);
+    double ratio = error_ratio(actual, expected, bound);
+    weigh(tally, position, ratio, actual, expected, isfinite(expected) ? bound : 0);
+    mark(tally, position, ratio > 1 ? WRONG : RIGHT);
+}
+
+void vm_tally_exact(vm_tally *tally, int64_t position, bool equal, double actual, double expected)
+{
+    if (!equal || tally->worst_ratio < 0)
+        weigh(tally, position, equal ? 0 : INFINITY, actual, expected, 0);
+    mark(tally, position, equal ? RIGHT : WRONG);
+}
+
+void vm_tally_unwritten(vm_tally *tally, int64_t position, bool wrong, double actual,
+                        double expected)
+{
+    tally->report.unwritten++;
+    if (wrong)
+        weigh(tally, position, INFINITY, actual, expected, 0);
+    mark(tally, position, UNWRITTEN);
+}
+
+static char symbol(uint32_t seen)
+{
+    if (seen & WRONG)
+        return seen & RIGHT ? 'x' : 'X';
+    return seen & UNWRITTEN ? '?' : '.';
+}
+
+vkmat_status vm_tally_finish(vm_tally *tally, vkmat_report *report)
+{
+    VM_TRY(vm_check_options_valid(tally->options));
+    vkmat_report *ours = &tally->report;
+    ours->passed = ours->mismatches == 0;
+    for (uint32_t row = 0; row < ours->map_rows; row++)
+        for (uint32_t column = 0; column < ours->map_columns; column++)
+            ours->map[row][column] = symbol(tally->seen[row][column]);
+    return vm_write_result("vkmat_report", ours, sizeof *ours, report);
+}
