@@ -1,14 +1,17 @@
 /* SPIR-V modules: reading them, and asking what they need and where they can run.
  *
- * A module is valid and immutable, so any number of threads may use it. */
+ * A module is valid and immutable, so any number of threads may use it. It owns the structs and
+ * strings that it hands out; those structs only ever grow at the end. A query by index gives NULL
+ * past the last. */
 #ifndef VKMAT_MODULE_H
 #define VKMAT_MODULE_H
 
 #include <vkmat/view.h>
 
-/* Binary SPIR-V in either byte order, or assembly. Both are copied and validated. */
+/* Binary SPIR-V in either byte order, of up to 64 MiB. It is copied and validated. */
 VKMAT_API vkmat_status vkmat_module_from_spirv(const void *code, size_t bytes,
                                                vkmat_module **module);
+/* The version is that of a "; Version: 1.N" comment, else the lowest at which the text is valid. */
 VKMAT_API vkmat_status vkmat_module_from_assembly(const char *text, vkmat_module **module);
 VKMAT_API void vkmat_module_destroy(vkmat_module *module);
 
@@ -16,8 +19,128 @@ VKMAT_API const uint32_t *vkmat_module_words(const vkmat_module *module, size_t 
 /* Release the text with vkmat_free. */
 VKMAT_API vkmat_status vkmat_module_disassemble(const vkmat_module *module, char **text);
 
+/* ---- Reflection, of the chosen entry point ---- */
+
+typedef struct vkmat_module_info {
+    const char *entry; /* "main" or else the first compute one, unless chosen; "" with none */
+    uint64_t shared_size;
+    vkmat_environment environment;
+    uint32_t spirv;        /* the version in the header */
+    uint32_t lowest_spirv; /* that has all of its instructions, given its extensions */
+    uint32_t local_size[3];
+    uint32_t push_size;
+    uint32_t uses_addresses; /* it may follow device addresses */
+} vkmat_module_info;
+VKMAT_API const vkmat_module_info *vkmat_module_describe(const vkmat_module *module);
+
+/* The names of all its entry points. */
+VKMAT_API const char *vkmat_module_entry(const vkmat_module *module, uint32_t index);
+
+typedef enum vkmat_block_kind {
+    VKMAT_BLOCK_STORAGE = 0,
+    VKMAT_BLOCK_UNIFORM = 1,
+    VKMAT_BLOCK_PUSH = 2,
+} vkmat_block_kind;
+
+/* A block that the entry point uses. Several may share a binding. A Kernel entry point's pointer
+ * parameters are bindings 0, 1, ... of set 0, and its other parameters are push constants. */
+typedef struct vkmat_block {
+    const char *name, *variable; /* of the block and of its instance; each may be "" */
+    vkmat_block_kind kind;
+    uint32_t set, binding;
+    uint32_t written;
+    uint64_t size;   /* in bytes, without a runtime array's elements */
+    vkmat_type type; /* of every scalar in it; VKMAT_TYPE_DEFAULT when they differ */
+    uint32_t member_count;
+} vkmat_block;
+VKMAT_API const vkmat_block *vkmat_module_block(const vkmat_module *module, uint32_t index);
+
+typedef struct vkmat_member {
+    const char *name;
+    const char *declaration; /* such as "f32", "f16x4[8]" or, with rows first, "f32x3x4[]" */
+    uint64_t scalars;        /* in it, or in one element if it is a runtime array */
+    vkmat_type type;         /* as in a block; a device address is VKMAT_U64 */
+    uint32_t offset;
+    uint32_t array_stride, matrix_stride; /* in bytes; 0 where there is none */
+    uint32_t row_major;
+    uint32_t is_runtime_array;
+} vkmat_member;
+VKMAT_API const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index);
+
+typedef struct vkmat_spec_constant {
+    const char *name;
+    vkmat_view value; /* a scalar in host memory */
+    uint32_t id;
+} vkmat_spec_constant;
+VKMAT_API const vkmat_spec_constant *vkmat_module_spec_constant(const vkmat_module *module,
+                                                                uint32_t index);
+
+/* ---- Specializing, and filling blocks ---- */
+
+/* One element in host memory, which is converted to the constant's type. */
+typedef struct vkmat_spec_value {
+    uint32_t id;
+    uint32_t reserved;
+    vkmat_view value;
+} vkmat_spec_value;
+
+/* A new module in which these constants have these defaults. `entry` NULL keeps the entry point. */
+VKMAT_API vkmat_status vkmat_module_specialize(const vkmat_module *module, const char *entry,
+                                               const vkmat_spec_value *values, uint32_t count,
+                                               vkmat_module **specialized);
+
+/* Writes a host view into the named member of the push constants at `push`, and nothing else. */
+VKMAT_API vkmat_status vkmat_module_set_push(const vkmat_module *module, const char *name,
+                                             const vkmat_view *value, void *push, size_t size);
+
+/* Between a plain host array and the bytes of a binding's block, as vkmat_dispatch does it.
+ *
+ * The array's elements, in row-major order, are the block's scalars in the order of declaration.
+ * Matrices are indexed [row, column] whatever their layout, and a runtime array takes what is left.
+ * Values are converted to the block's types. But an unpadded block of one integer type takes the
+ * bits of elements that are no wider than its own, packed, as shaders read f16 or i8 from words. */
+VKMAT_API vkmat_status vkmat_module_packed_size(const vkmat_module *module, uint32_t set,
+                                                uint32_t binding, const vkmat_view *array,
+                                                uint64_t *size);
+VKMAT_API vkmat_status vkmat_module_pack(const vkmat_module *module, uint32_t set, uint32_t binding,
+                                         const vkmat_view *array, void *bytes, uint64_t size);
+VKMAT_API vkmat_status vkmat_module_unpack(const vkmat_module *module, uint32_t set,
+                                           uint32_t binding, const void *bytes, uint64_t size,
+                                           const vkmat_view *array);
+
+/* ---- The gate ---- */
+
 /* Succeeds if the module can run on the target. Otherwise VKMAT_ERROR_UNSUPPORTED, and the message
- * lists every unmet need, the instruction that caused it, and what would satisfy it. */
+ * lists every unmet need, the instruction that caused it, and what would satisfy it. It is
+ * VKMAT_ERROR_INVALID if specialization has left a size that is not positive. */
 VKMAT_API vkmat_status vkmat_module_gate(const vkmat_module *module, const vkmat_target *target);
+
+typedef struct vkmat_need {
+    const char *what;   /* such as "capability Float64" */
+    const char *cause;  /* such as "%12 = OpTypeFloat" */
+    const char *remedy; /* what satisfies it, such as "shaderFloat64" */
+} vkmat_need;
+VKMAT_API const vkmat_need *vkmat_module_need(const vkmat_module *module, uint32_t index);
+/* The gate for one of a module's needs. A refusal's message says what the target has instead. */
+VKMAT_API vkmat_status vkmat_need_gate(const vkmat_need *need, const vkmat_target *target);
+
+/* Lists are names joined by " or " and " and ", and "" when empty. */
+typedef struct vkmat_availability {
+    size_t struct_size;
+    uint32_t first_spirv, last_spirv; /* the versions that can use it */
+    uint32_t core_spirv;              /* the first that needs no extension; 0 if all do */
+    uint32_t environments;            /* a bit for each vkmat_environment that can have it */
+    char capabilities[512];
+    char extensions[512];
+    char vulkan[512]; /* the features that a Vulkan device needs for it */
+} vkmat_availability;
+#define VKMAT_AVAILABILITY()                                                                       \
+    {                                                                                              \
+        .struct_size = sizeof(vkmat_availability)                                                  \
+    }
+
+/* Of an instruction ("OpTranspose", "GLSL.std.450.Determinant", "OpenCL.std.fma") or an enumerant
+ * ("Decoration.BufferBlock", "ExecutionMode.LocalSizeId", "Capability.Float64"). */
+VKMAT_API vkmat_status vkmat_availability_of(const char *name, vkmat_availability *availability);
 
 #endif

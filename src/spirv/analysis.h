@@ -39,6 +39,10 @@ typedef struct vm_fact {
     uint32_t alignment;  /* of a type, by the rules of std430, or of OpenCL C in a Kernel module */
     uint64_t size;       /* by the same rules */
     uint64_t extent;     /* of a struct, by its decorations: one past its last fixed byte */
+    /* Of a type that a block can hold. */
+    uint64_t scalars;       /* how many it has, outside any runtime array */
+    uint32_t element_types; /* a bit for each vkmat_type among them */
+    uint32_t depth;         /* of the nesting of composites */
 } vm_fact;
 
 typedef struct vm_analysis {
@@ -48,6 +52,7 @@ typedef struct vm_analysis {
     vm_note *notes;
     size_t note_count;
     vm_fact *facts; /* by instruction, up to the first function */
+    uint32_t lowest_version;
     struct vm_reflection *reflection;
     struct vm_needs *needs;
 } vm_analysis;
@@ -81,6 +86,8 @@ uint64_t vm_array_length(const vkmat_module *module, const vm_instruction *array
 /* One past the last fixed byte of a struct's member, from the member's offset. */
 uint64_t vm_member_extent(const vkmat_module *module, const vm_instruction *structure,
                           uint32_t member);
+/* The one type of a type's scalars; VKMAT_TYPE_DEFAULT when they differ. */
+vkmat_type vm_only_type(uint32_t element_types);
 uint64_t vm_saturating_mul(uint64_t x, uint64_t y);
 uint64_t vm_align(uint64_t size, uint32_t alignment);
 
@@ -89,5 +96,13 @@ vkmat_status vm_choose_entry(vkmat_module *module, const char *name);
 
 /* variables.c: the entry point's variables, descriptors, push constants and shared memory. */
 vkmat_status vm_find_variables(vkmat_module *module);
+
+/* needs.c: also finds the lowest version. */
+vkmat_status vm_find_needs(vkmat_module *module);
+void vm_needs_destroy(struct vm_needs *needs);
+
+/* reflect.c */
+vkmat_status vm_reflect(vkmat_module *module);
+void vm_reflection_destroy(struct vm_reflection *reflection);
 
 #endif

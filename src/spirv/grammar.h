@@ -30,8 +30,8 @@ enum { VM_NO_VERSION = 0xFF, VM_NEWEST_MINOR = 6 };
 
 typedef struct vm_record {
     const char *name;
-    /* A capability or extension: "A or B", where each is a feature, an extension or "Vulkan 1.N".
-     * NULL when no Vulkan device takes it. */
+    /* What it asks of Vulkan: "A or B", where each is a feature, an extension or "Vulkan 1.N". A
+     * capability or an extension that has NULL here is taken by no Vulkan device. */
     const char *vulkan;
     uint32_t value;
     uint16_t kind;
@@ -54,6 +54,10 @@ const vm_record *vm_record_of(uint32_t kind, uint32_t value);
 const vm_record *vm_record_named(uint32_t kind, const char *name);
 /* The kind of an extended set's records; VM_KIND_END for a set that has none. */
 vm_kind vm_extended_kind(const char *set);
+
+/* Bits, 1 << vkmat_environment, for where a capability or an extension may be declared. */
+enum { VM_IN_VULKAN = 1 << VKMAT_VULKAN, VM_IN_OPENCL = 1 << VKMAT_OPENCL };
+uint32_t vm_record_environments(const vm_record *record);
 
 /* Either callback may be NULL. `id` sees neither the result nor its type. `record` sees the opcode
  * and every enumerant. */

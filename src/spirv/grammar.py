@@ -59,6 +59,8 @@ EXTENSION_FLOORS = {
     "SPV_KHR_workgroup_memory_explicit_layout": "1.4",
     "SPV_NV_cooperative_matrix2": "1.6",
 }
+# What Vulkan's valid-usage rules require and vk.xml does not record.
+EXTRA_ENABLES = {("ExecutionMode", "LocalSizeId"): ["maintenance4"]}
 
 
 @dataclass
@@ -156,7 +158,7 @@ class Tables:
 
     def row(self, record: Record) -> str:
         entry = record.entry
-        enables = []
+        enables = EXTRA_ENABLES.get((record.kind, record.name), [])
         if record.kind in ("Capability", "Extension"):
             enables = [e for name in self.names_of(record) for e in self.enables.get(name, [])]
         fields = [

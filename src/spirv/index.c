@@ -95,7 +95,11 @@ vkmat_status vm_index(vkmat_module *module)
             analysis->note_count++;
     qsort(analysis->notes, analysis->note_count, sizeof *analysis->notes, compare_notes);
 
-    /* Each declaration uses only earlier ones, so one pass needs no recursion. */
+    /* Each declaration uses only earlier ones, so one pass needs no recursion. Pointers, which may
+     * be declared ahead, go first. */
+    for (size_t i = 0; i < module->first_function; i++)
+        if (module->instructions[i].opcode == SpvOpTypePointer)
+            vm_measure_type(module, &module->instructions[i], &analysis->facts[i]);
     for (size_t i = 0; i < module->first_function; i++) {
         const vm_instruction *instruction = &module->instructions[i];
         if (instruction->type_id)

@@ -12,7 +12,9 @@ static vkmat_status analyse(vkmat_module *module, const char *entry)
     VM_TRY(vm_validate(module));
     VM_TRY(vm_index(module));
     VM_TRY(vm_choose_entry(module, entry));
-    return vm_find_variables(module);
+    VM_TRY(vm_find_variables(module));
+    VM_TRY(vm_find_needs(module));
+    return vm_reflect(module);
 }
 
 vkmat_status vm_module_create(uint32_t *words, size_t word_count, const char *entry,
@@ -148,6 +150,8 @@ void vkmat_module_destroy(vkmat_module *module)
     vm_analysis *analysis = module->analysis;
     for (size_t i = 0; i < VM_LENIENCY_COUNT; i++)
         free(analysis->leniencies[i]);
+    vm_reflection_destroy(analysis->reflection);
+    vm_needs_destroy(analysis->needs);
     free(analysis->notes);
     free(analysis->facts);
     free(analysis);

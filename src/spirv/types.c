@@ -106,8 +106,43 @@ static void measure_struct(const vkmat_module *module, const vm_instruction *typ
     fact->size = vm_align(fact->size, fact->alignment);
 }
 
+vkmat_type vm_only_type(uint32_t element_types)
+{
+    for (uint32_t type = 0; type <= VKMAT_BOOL; type++)
+        if (element_types == 1U << type)
+            return (vkmat_type)type;
+    return VKMAT_TYPE_DEFAULT;
+}
+
+static void add_scalars(vm_fact *fact, const vm_fact *part, uint64_t count)
+{
+    fact->scalars = saturate(fact->scalars + vm_saturating_mul(part->scalars, count));
+    fact->element_types |= part->element_types;
+    if (part->depth >= fact->depth)
+        fact->depth = part->depth + 1;
+}
+
+static void count_scalars(const vkmat_module *module, const vm_instruction *type, vm_fact *fact)
+{
+    const vm_fact *part = vm_fact_of(module, vm_word(type, 2));
+    if (type->opcode == SpvOpTypeStruct) {
+        for (uint32_t word = 2; word < type->word_count; word++)
+            add_scalars(fact, vm_fact_of(module, type->words[word]), 1);
+    } else if (type->opcode == SpvOpTypeVector || type->opcode == SpvOpTypeMatrix) {
+        add_scalars(fact, part, vm_word(type, 3));
+    } else if (type->opcode == SpvOpTypeArray || type->opcode == SpvOpTypeRuntimeArray) {
+        add_scalars(fact, part, vm_array_length(module, type));
+    } else {
+        fact->scalars = 1;
+        fact->element_types =
+            1U << (type->opcode == SpvOpTypePointer ? VKMAT_U64
+                                                    : vm_scalar_type(module, type->result_id));
+    }
+}
+
 void vm_measure_type(const vkmat_module *module, const vm_instruction *instruction, vm_fact *fact)
 {
+    count_scalars(module, instruction, fact);
     const vm_fact *part = vm_fact_of(module, vm_word(instruction, 2));
     uint32_t count = vm_word(instruction, 3);
     switch (instruction->opcode) {

@@ -1,0 +1,289 @@
+/* The verdict: a module's needs against a target. Drivers accept anything, and then crash or return
+ * wrong numbers, so nothing reaches one without passing here. */
+#include "spirv/grammar.h"
+#include "spirv/needs.h"
+#include "tensor/type.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LARGEST_SUBGROUP = 128 };
+
+typedef struct trial {
+    const vkmat_target *target;
+    uint32_t subgroup_size; /* required; 0 for the target's default */
+    vm_text *found;         /* what the target has instead of an unmet need */
+} trial;
+
+static uint64_t invocations_of(const vkmat_module *module)
+{
+    const uint32_t *size = module->local_size;
+    return vm_saturating_mul(vm_saturating_mul(size[0], size[1]), size[2]);
+}
+
+static bool version_met(const vm_need *need, const trial *t)
+{
+    if (need->module->version <= t->target->spirv)
+        return true;
+    vm_text_append(t->found, "it takes SPIR-V up to 1.%u", t->target->spirv >> 8 & 0xFF);
+    return false;
+}
+
+/* Takes the next name from "A or B or C". */
+static bool next_alternative(const char **list, vm_phrase *name)
+{
+    if (!**list)
+        return false;
+    const char *joint = strstr(*list, " or ");
+    size_t length = joint ? (size_t)(joint - *list) : strlen(*list);
+    *name = vm_phrase_of("%.*s", (int)length, *list);
+    *list += length + (joint ? strlen(" or ") : 0);
+    return true;
+}
+
+static bool is_version(const char *name)
+{
+    return strncmp(name, "Vulkan 1.", strlen("Vulkan 1.")) == 0;
+}
+
+static bool target_offers(const vkmat_target *target, const char *name)
+{
+    if (is_version(name))
+        return target->environment == VKMAT_VULKAN &&
+               (target->vulkan >> 12 & 0x3FF) >= (uint32_t)(name[strlen("Vulkan 1.")] - '0');
+    vm_feature feature = vm_feature_named(name);
+    return feature != VM_FEATURE_COUNT && target->has[feature];
+}
+
+static bool feature_met(const vm_need *need, const trial *t)
+{
+    vm_phrase name;
+    for (const char *list = need->text.remedy; next_alternative(&list, &name);)
+        if (target_offers(t->target, name.text))
+            return true;
+    bool known = false;
+    for (const char *list = need->text.remedy; next_alternative(&list, &name);) {
+        vm_feature feature = vm_feature_named(name.text);
+        const char *reason =
+            feature == VM_FEATURE_COUNT ? NULL : vm_target_withheld(t->target, feature);
+        if (reason) {
+            vm_text_append(t->found, "%s is kept off on this driver: %s", name.text, reason);
+            return false;
+        }
+        known |= feature != VM_FEATURE_COUNT || is_version(name.text);
+    }
+    vm_text_append(t->found, "%s",
+                   known ? "it is missing or not enabled" : "vkmat enables that on no device");
+    return false;
+}
+
+static bool limit_met(const vm_need *need, const trial *t)
+{
+    uint64_t limit = t->target->limit[need->limit];
+    uint64_t reserved = 0;
+    if (need->limit == VM_maxComputeSharedMemorySize &&
+        need->module->analysis->needs->workgroup_scope)
+        reserved = t->target->limit[VM_cooperativeMatrixWorkgroupScopeReservedSharedMemory];
+    if (need->amount <= limit && reserved <= limit - need->amount)
+        return true;
+    vm_text_append(t->found, "it has %" PRIu64, limit);
+    if (reserved)
+        vm_text_append(t->found, ", of which matrices of workgroup scope take %" PRIu64, reserved);
+    return false;
+}
+
+vm_phrase vm_tuple_phrase(const vkmat_tuple *tuple)
+{
+    vm_phrase invocations = vm_phrase_of(" of %u invocations", tuple->invocations);
+    bool workgroup = tuple->scope == VKMAT_SCOPE_WORKGROUP;
+    return vm_phrase_of("%s%ux%ux%u %s*%s+%s->%s%s%s%s", tuple->flexible ? "multiples of " : "",
+                        tuple->m, tuple->n, tuple->k, vkmat_type_name(tuple->a),
+                        vkmat_type_name(tuple->b), vkmat_type_name(tuple->c),
+                        vkmat_type_name(tuple->result), tuple->saturating ? " saturating" : "",
+                        workgroup ? " by a workgroup" : "",
+                        workgroup && tuple->invocations ? invocations.text : "");
+}
+
+static bool type_fits(const vm_need *need, vkmat_type wanted, vkmat_type listed)
+{
+    return !wanted || wanted == listed ||
+           (need->any_signedness && vm_type_is_integer(wanted) && vm_type_is_integer(listed) &&
+            vkmat_type_bits(wanted) == vkmat_type_bits(listed));
+}
+
+static bool shape_fits(const vkmat_target *target, const vkmat_tuple *wanted,
+                       const vkmat_tuple *listed)
+{
+    const uint32_t sizes[3][2] = {
+        {wanted->m, listed->m}, {wanted->n, listed->n}, {wanted->k, listed->k}};
+    uint64_t most = target->limit[VM_cooperativeMatrixFlexibleDimensionsMaxDimension];
+    for (size_t i = 0; i < VM_COUNT(sizes); i++) {
+        uint32_t size = sizes[i][0];
+        uint32_t step = sizes[i][1];
+        if (size && (listed->flexible ? !step || size % step || size > most : size != step))
+            return false;
+    }
+    return !listed->flexible || target->has[VM_cooperativeMatrixFlexibleDimensions];
+}
+
+static bool tuple_fits(const vm_need *need, const vkmat_target *target, const vkmat_tuple *listed)
+{
+    const vkmat_tuple *wanted = &need->tuple;
+    if (wanted->scope != listed->scope || !shape_fits(target, wanted, listed) ||
+        !type_fits(need, wanted->a, listed->a) || !type_fits(need, wanted->b, listed->b))
+        return false;
+    if (listed->scope == VKMAT_SCOPE_WORKGROUP && listed->invocations &&
+        listed->invocations != invocations_of(need->module))
+        return false;
+    if (need->any_signedness)
+        return type_fits(need, wanted->c, listed->c) || type_fits(need, wanted->c, listed->result);
+    return wanted->c == listed->c && wanted->result == listed->result &&
+           !wanted->saturating == !listed->saturating;
+}
+
+static bool tuple_met(const vm_need *need, const trial *t)
+{
+    for (uint32_t i = 0; i < t->target->tuple_count; i++)
+        if (tuple_fits(need, t->target, &t->target->tuples[i]))
+            return true;
+    vm_text_append(t->found, "it does not list that");
+    return false;
+}
+
+static void list_tuples(const vkmat_target *target, vm_text *text)
+{
+    vm_text_append(text, "\nThe target lists %s",
+                   target->tuple_count ? "these multiply-adds (MxNxK A*B+C->D):"
+                                       : "no cooperative-matrix multiply-adds.");
+    for (uint32_t i = 0; i < target->tuple_count; i++)
+        vm_text_append(text, "\n  %s", vm_tuple_phrase(&target->tuples[i]).text);
+}
+
+static bool full_subgroups_met(const vm_need *need, const trial *t)
+{
+    uint64_t size = t->subgroup_size ? t->subgroup_size : t->target->limit[VM_subgroupSize];
+    if (!size || need->module->local_size[0] % size == 0)
+        return true;
+    vm_text_append(t->found, "its subgroup size is %" PRIu64, size);
+    return false;
+}
+
+static bool need_met(const vm_need *need, const trial *t)
+{
+    static bool (*const judges[])(const vm_need *, const trial *) = {
+        [VM_NEED_VERSION] = version_met,
+        [VM_NEED_FEATURE] = feature_met,
+        [VM_NEED_LIMIT] = limit_met,
+        [VM_NEED_TUPLE] = tuple_met,
+        [VM_NEED_FULL_SUBGROUPS] = full_subgroups_met,
+    };
+    if (need->environments & 1U << t->target->environment)
+        return need->kind >= VM_COUNT(judges) || judges[need->kind](need, t);
+    if (need->environments)
+        vm_text_append(t->found, "it is %s",
+                       t->target->environment == VKMAT_VULKAN ? "a Vulkan device"
+                                                              : "an OpenCL target");
+    return false;
+}
+
+static void describe_unmet(const vm_need *need, const char *found, vm_text *text)
+{
+    vm_text_append(text, "%s (%s) needs %s%s%s", need->text.what, need->text.cause,
+                   need->text.remedy, *found ? "; " : "", found);
+}
+
+/* What a pipeline with a required subgroup size needs, whatever the module. */
+static void check_required_size(const vkmat_module *module, const trial *t, vm_text *refusal)
+{
+    const uint64_t *limit = t->target->limit;
+    if (!t->subgroup_size || t->subgroup_size == limit[VM_subgroupSize])
+        return;
+    if (!vm_target_allows_subgroup_size(t->target, t->subgroup_size))
+        vm_text_append(
+            refusal,
+            "\n- a subgroup size of %u (required by the caller) needs subgroupSizeControl "
+            "and a power of two from minSubgroupSize to maxSubgroupSize; it has %" PRIu64
+            " to %" PRIu64,
+            t->subgroup_size, limit[VM_minSubgroupSize], limit[VM_maxSubgroupSize]);
+    else if (limit[VM_maxComputeWorkgroupSubgroups] &&
+             invocations_of(module) >
+                 vm_saturating_mul(limit[VM_maxComputeWorkgroupSubgroups], t->subgroup_size))
+        vm_text_append(
+            refusal,
+            "\n- %" PRIu64 " invocations in subgroups of %u (required by the caller) need "
+            "a larger maxComputeWorkgroupSubgroups; it has %" PRIu64,
+            invocations_of(module), t->subgroup_size, limit[VM_maxComputeWorkgroupSubgroups]);
+}
+
+vkmat_status vm_gate(const vkmat_module *module, const vkmat_target *target, uint32_t subgroup_size)
+{
+    const vm_needs *needs = module->analysis->needs;
+    vm_text refusal = {0};
+    vm_text found = {0};
+    const trial t = {target, subgroup_size, &found};
+    vkmat_status status = VKMAT_OK;
+    bool lacks_tuple = false;
+    for (const vm_need *need = needs->items; need < needs->items + needs->count; need++) {
+        if (need_met(need, &t))
+            continue;
+        vm_text_append(&refusal, "\n- ");
+        describe_unmet(need, vm_text_chars(&found), &refusal);
+        refusal.failed |= found.failed;
+        vm_text_release(&found);
+        lacks_tuple |= need->kind == VM_NEED_TUPLE;
+        if (need->kind == VM_NEED_REPAIR)
+            status = VKMAT_ERROR_INVALID;
+    }
+    check_required_size(module, &t, &refusal);
+    if (lacks_tuple)
+        list_tuples(target, &refusal);
+    if (refusal.failed)
+        status = vm_out_of_memory();
+    else if (refusal.length)
+        status = vm_fail(status == VKMAT_OK ? VKMAT_ERROR_UNSUPPORTED : status,
+                         "the module cannot run on %s:%s", target->name, refusal.chars);
+    vm_text_release(&refusal);
+    return status;
+}
+
+uint32_t vm_subgroup_size_for(const vkmat_module *module, const vkmat_target *target,
+                              uint32_t wanted)
+{
+    uint64_t usual = target->limit[VM_subgroupSize];
+    if (wanted || !module->needs_full_subgroups || !usual || module->local_size[0] % usual == 0)
+        return wanted;
+    for (uint32_t size = LARGEST_SUBGROUP; size; size /= 2)
+        if (module->local_size[0] % size == 0 && vm_target_allows_subgroup_size(target, size))
+            return size;
+    return 0;
+}
+
+vkmat_status vkmat_module_gate(const vkmat_module *module, const vkmat_target *target)
+{
+    VM_REQUIRE(module);
+    VM_REQUIRE(target);
+    return vm_gate(module, target, vm_subgroup_size_for(module, target, 0));
+}
+
+vkmat_status vkmat_need_gate(const vkmat_need *need, const vkmat_target *target)
+{
+    VM_REQUIRE(need);
+    VM_REQUIRE(target);
+    const vm_need *whole = (const vm_need *)need;
+    vm_text found = {0};
+    const trial t = {target, vm_subgroup_size_for(whole->module, target, 0), &found};
+    if (need_met(whole, &t))
+        return VKMAT_OK;
+    vm_text refusal = {0};
+    describe_unmet(whole, vm_text_chars(&found), &refusal);
+    if (whole->kind == VM_NEED_TUPLE)
+        list_tuples(target, &refusal);
+    vkmat_status status =
+        whole->kind == VM_NEED_REPAIR ? VKMAT_ERROR_INVALID : VKMAT_ERROR_UNSUPPORTED;
+    status =
+        refusal.failed || found.failed ? vm_out_of_memory() : vm_fail(status, "%s", refusal.chars);
+    vm_text_release(&refusal);
+    vm_text_release(&found);
+    return status;
+}

@@ -1,0 +1,283 @@
+/* What a module tells its users about its entry points, blocks and specialization constants. */
+#include "spirv/analysis.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A declaration names this many array dimensions at most. */
+enum { MOST_DIMENSIONS = 8 };
+/* Blocks that share a type each list its members, so a small module could ask for any number. */
+enum { MOST_MEMBERS = 1 << 16 };
+
+typedef struct member_record {
+    vkmat_member member;
+    char declaration[96];
+} member_record;
+
+typedef struct block_record {
+    vkmat_block block;
+    member_record *members;
+} block_record;
+
+typedef struct constant_record {
+    vkmat_spec_constant constant;
+    uint64_t bits;
+} constant_record;
+
+typedef struct vm_reflection {
+    vkmat_module_info info;
+    block_record *blocks;
+    constant_record *constants;
+    const char **entries;
+    size_t block_count, constant_count, entry_count, member_count;
+    size_t block_capacity, constant_capacity, entry_capacity;
+} vm_reflection;
+
+static bool is_array(const vm_instruction *type)
+{
+    return vm_opcode(type) == SpvOpTypeArray || vm_opcode(type) == SpvOpTypeRuntimeArray;
+}
+
+static void name_element(const vkmat_module *module, const vm_instruction *type, vm_text *text)
+{
+    uint32_t opcode = vm_opcode(type);
+    if (opcode == SpvOpTypeVector || opcode == SpvOpTypeMatrix) {
+        name_element(module, vm_definition(module, type->words[2]), text);
+        vm_text_append(text, "x%u", type->words[3]);
+    } else if (opcode == SpvOpTypeStruct) {
+        const char *name = vm_name(module, type->result_id, VM_NO_MEMBER);
+        vm_text_append(text, "struct%s%.40s", *name ? " " : "", name);
+    } else if (type && vm_scalar_type(module, type->result_id)) {
+        vm_text_append(text, "%s", vkmat_type_name(vm_scalar_type(module, type->result_id)));
+    } else {
+        vm_text_append(text, "%s", opcode == SpvOpTypePointer ? "address" : vm_opcode_name(opcode));
+    }
+}
+
+/* `unsized` adds the "[]" of a Kernel module's pointer. */
+static vkmat_status declare(const vkmat_module *module, uint32_t type_id, bool unsized,
+                            member_record *record)
+{
+    vm_text dimensions = {0};
+    vm_text text = {0};
+    const vm_instruction *type = vm_definition(module, type_id);
+    for (size_t i = 0; is_array(type) && i < MOST_DIMENSIONS; i++) {
+        if (type->opcode == SpvOpTypeArray)
+            vm_text_append(&dimensions, "[%" PRIu64 "]", vm_array_length(module, type));
+        else
+            vm_text_append(&dimensions, "[]");
+        type = vm_definition(module, type->words[2]);
+    }
+    name_element(module, type, &text);
+    vm_text_append(&text, "%s%s", unsized ? "[]" : "", vm_text_chars(&dimensions));
+    bool failed = text.failed || dimensions.failed;
+    strncat(record->declaration, vm_text_chars(&text), sizeof record->declaration - 1);
+    record->member.declaration = record->declaration;
+    vm_text_release(&dimensions);
+    vm_text_release(&text);
+    return failed ? vm_out_of_memory() : VKMAT_OK;
+}
+
+static vkmat_status reflect_member(const vkmat_module *module, const vm_instruction *block,
+                                   uint32_t index, member_record *record)
+{
+    uint32_t id = block->result_id;
+    const vm_instruction *type = vm_definition(module, block->words[2 + index]);
+    bool runtime = vm_opcode(type) == SpvOpTypeRuntimeArray;
+    const vm_fact *fact = vm_fact_of(module, runtime ? type->words[2] : block->words[2 + index]);
+    record->member = (vkmat_member){
+        .name = vm_name(module, id, index),
+        .scalars = fact->scalars,
+        .type = vm_only_type(fact->element_types),
+        .offset = vm_decoration_value(module, id, index, SpvDecorationOffset),
+        .matrix_stride = vm_decoration_value(module, id, index, SpvDecorationMatrixStride),
+        .row_major = vm_decoration(module, id, index, SpvDecorationRowMajor) != NULL,
+        .is_runtime_array = runtime,
+    };
+    if (is_array(type))
+        record->member.array_stride =
+            vm_decoration_value(module, type->result_id, VM_NO_MEMBER, SpvDecorationArrayStride);
+    return declare(module, block->words[2 + index], false, record);
+}
+
+static vkmat_status reflect_parameter(const vkmat_module *module, const vm_variable *parameter,
+                                      member_record *record)
+{
+    const vm_fact *fact = vm_fact_of(module, parameter->type);
+    record->member = (vkmat_member){
+        .name = vm_name(module, parameter->id, VM_NO_MEMBER),
+        .scalars = fact->scalars,
+        .type = vm_only_type(fact->element_types),
+        .offset = parameter->offset,
+        .array_stride = parameter->is_buffer ? (uint32_t)fact->size : 0,
+        .is_runtime_array = parameter->is_buffer,
+    };
+    return declare(module, parameter->type, parameter->is_buffer, record);
+}
+
+static vkmat_status add_block(vm_reflection *r, vkmat_block block, member_record **members)
+{
+    r->member_count += block.member_count;
+    if (r->member_count > MOST_MEMBERS)
+        return vm_invalid("the module's blocks have more than %d members in all", MOST_MEMBERS);
+    VM_TRY(VM_RESERVE(r->blocks, r->block_capacity, r->block_count + 1));
+    *members = calloc((size_t)block.member_count + 1, sizeof **members);
+    if (!*members)
+        return vm_out_of_memory();
+    r->blocks[r->block_count++] = (block_record){block, *members};
+    return VKMAT_OK;
+}
+
+static vkmat_status reflect_variable(const vkmat_module *module, const vm_variable *variable,
+                                     vm_reflection *r)
+{
+    const vm_instruction *type = vm_definition(module, variable->type);
+    const vm_fact *fact = vm_fact_of(module, variable->type);
+    bool is_parameter = module->environment == VKMAT_OPENCL;
+    vkmat_block block = {
+        .name = vm_name(module, is_parameter ? variable->id : variable->type, VM_NO_MEMBER),
+        .variable = vm_name(module, variable->id, VM_NO_MEMBER),
+        .kind = variable->uniform ? VKMAT_BLOCK_UNIFORM : VKMAT_BLOCK_STORAGE,
+        .set = variable->set,
+        .binding = variable->binding,
+        .written = variable->written,
+        .size = is_parameter ? 0 : fact->extent,
+        .type = vm_only_type(fact->element_types),
+        .member_count = is_parameter ? 1 : type->word_count - 2U,
+    };
+    if (!variable->is_buffer)
+        block.kind = VKMAT_BLOCK_PUSH;
+    member_record *members = NULL;
+    VM_TRY(add_block(r, block, &members));
+    if (is_parameter)
+        return reflect_parameter(module, variable, members);
+    for (uint32_t i = 0; i < block.member_count; i++)
+        VM_TRY(reflect_member(module, type, i, &members[i]));
+    return VKMAT_OK;
+}
+
+static vkmat_status reflect_value_parameters(const vkmat_module *module, vm_reflection *r)
+{
+    vkmat_block block = {"", "", VKMAT_BLOCK_PUSH, .size = module->push_size};
+    uint32_t element_types = 0;
+    for (size_t i = 0; i < module->variable_count; i++) {
+        if (module->variables[i].storage == SpvStorageClassPushConstant) {
+            element_types |= vm_fact_of(module, module->variables[i].type)->element_types;
+            block.member_count++;
+        }
+    }
+    if (!block.member_count)
+        return VKMAT_OK;
+    block.type = vm_only_type(element_types);
+    member_record *members = NULL;
+    VM_TRY(add_block(r, block, &members));
+    for (size_t i = 0; i < module->variable_count; i++)
+        if (module->variables[i].storage == SpvStorageClassPushConstant)
+            VM_TRY(reflect_parameter(module, &module->variables[i], members++));
+    return VKMAT_OK;
+}
+
+/* Buffers by set and binding, then the push constants. */
+static vkmat_status reflect_blocks(const vkmat_module *module, vm_reflection *r)
+{
+    for (size_t i = 0; i < module->variable_count; i++)
+        if (module->variables[i].is_buffer)
+            VM_TRY(reflect_variable(module, &module->variables[i], r));
+    if (module->environment == VKMAT_OPENCL)
+        return reflect_value_parameters(module, r);
+    for (size_t i = 0; i < module->variable_count; i++) {
+        const vm_variable *variable = &module->variables[i];
+        if (variable->storage == SpvStorageClassPushConstant &&
+            vm_opcode(vm_definition(module, variable->type)) == SpvOpTypeStruct)
+            VM_TRY(reflect_variable(module, variable, r));
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status reflect_declaration(const vkmat_module *module, const vm_instruction *at,
+                                        vm_reflection *r)
+{
+    if (at->opcode == SpvOpMemoryModel)
+        r->info.uses_addresses = at->words[1] == SpvAddressingModelPhysicalStorageBuffer64;
+    if (at->opcode == SpvOpEntryPoint) {
+        VM_TRY(vm_reserve((void *)&r->entries, &r->entry_capacity, r->entry_count + 1,
+                          sizeof(char *)));
+        r->entries[r->entry_count++] = vm_string_at(at, 3);
+    }
+    const uint32_t *id =
+        at->type_id ? vm_decoration(module, at->result_id, VM_NO_MEMBER, SpvDecorationSpecId)
+                    : NULL;
+    if (!id || !vm_scalar_type(module, at->type_id))
+        return VKMAT_OK;
+    VM_TRY(VM_RESERVE(r->constants, r->constant_capacity, r->constant_count + 1));
+    constant_record *record = &r->constants[r->constant_count++];
+    record->constant = (vkmat_spec_constant){vm_name(module, at->result_id, VM_NO_MEMBER),
+                                             {.type = vm_scalar_type(module, at->type_id)},
+                                             *id};
+    vm_constant(module, at->result_id, 0, &record->bits);
+    return VKMAT_OK;
+}
+
+vkmat_status vm_reflect(vkmat_module *module)
+{
+    vm_reflection *r = module->analysis->reflection = calloc(1, sizeof *r);
+    if (!r)
+        return vm_out_of_memory();
+    r->info = (vkmat_module_info){
+        .entry = module->entry_name,
+        .shared_size = module->shared_size,
+        .environment = module->environment,
+        .spirv = module->version,
+        .lowest_spirv = module->analysis->lowest_version,
+        .local_size = {module->local_size[0], module->local_size[1], module->local_size[2]},
+        .push_size = module->push_size,
+    };
+    for (size_t i = 0; i < module->first_function; i++)
+        VM_TRY(reflect_declaration(module, &module->instructions[i], r));
+    for (size_t i = 0; i < r->constant_count; i++)
+        r->constants[i].constant.value.host = &r->constants[i].bits;
+    return reflect_blocks(module, r);
+}
+
+void vm_reflection_destroy(vm_reflection *reflection)
+{
+    if (!reflection)
+        return;
+    for (size_t i = 0; i < reflection->block_count; i++)
+        free(reflection->blocks[i].members);
+    free(reflection->blocks);
+    free(reflection->constants);
+    free((void *)reflection->entries);
+    free(reflection);
+}
+
+const vkmat_module_info *vkmat_module_describe(const vkmat_module *module)
+{
+    return module ? &module->analysis->reflection->info : NULL;
+}
+
+const char *vkmat_module_entry(const vkmat_module *module, uint32_t index)
+{
+    const vm_reflection *r = module ? module->analysis->reflection : NULL;
+    return r && index < r->entry_count ? r->entries[index] : NULL;
+}
+
+const vkmat_block *vkmat_module_block(const vkmat_module *module, uint32_t index)
+{
+    const vm_reflection *r = module ? module->analysis->reflection : NULL;
+    return r && index < r->block_count ? &r->blocks[index].block : NULL;
+}
+
+const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index)
+{
+    if (!block || index >= block->member_count)
+        return NULL;
+    return &((const block_record *)block)->members[index].member;
+}
+
+const vkmat_spec_constant *vkmat_module_spec_constant(const vkmat_module *module, uint32_t index)
+{
+    const vm_reflection *r = module ? module->analysis->reflection : NULL;
+    return r && index < r->constant_count ? &r->constants[index].constant : NULL;
+}
