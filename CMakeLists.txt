@@ -1,20 +1,35 @@
 cmake_minimum_required(VERSION 3.22)
-project(vkmat VERSION 0.1.0 LANGUAGES C)
 
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
-                    -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -Werror
-                    -ffp-contract=off -ffunction-sections -fdata-sections)
-add_link_options(-Wl,--gc-sections)
+# The public header is the one place that states the version.
+file(STRINGS include/vkmat/core.h version REGEX "^#define VKMAT_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE "^.* " "")
+list(JOIN version . version)
+project(vkmat VERSION ${version} DESCRIPTION "Matrix math on any Vulkan device" LANGUAGES C)
 
+option(VKMAT_BUILD_TOOL "Build vkmat-run and the samples" ${PROJECT_IS_TOP_LEVEL})
+option(VKMAT_BUILD_GLSL "Build libvkmat_glsl, which vkmat-run needs" ${VKMAT_BUILD_TOOL})
+option(VKMAT_BUILD_BLAS "Build libvkmat_blas" ${PROJECT_IS_TOP_LEVEL})
+option(VKMAT_BUILD_TESTS "Build the tests and the benchmark" ${VKMAT_BUILD_TOOL})
+option(VKMAT_INSTALL "Generate the install and package rules" ${PROJECT_IS_TOP_LEVEL})
+option(VKMAT_INSTALL_DEPENDENCIES "Install private copies of the libraries that vkmat needs" OFF)
+set(VKMAT_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+if(VKMAT_BUILD_TESTS AND NOT VKMAT_BUILD_TOOL)
+  message(FATAL_ERROR "VKMAT_BUILD_TESTS needs VKMAT_BUILD_TOOL")
+elseif(VKMAT_BUILD_TOOL AND NOT VKMAT_BUILD_GLSL)
+  message(FATAL_ERROR "VKMAT_BUILD_TOOL needs VKMAT_BUILD_GLSL")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+
 add_subdirectory(src)
-if(EXISTS ${PROJECT_SOURCE_DIR}/samples/CMakeLists.txt)
+if(VKMAT_BUILD_TOOL)
   add_subdirectory(samples)
 endif()
-enable_testing()
-add_subdirectory(tests)
+if(VKMAT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()

@@ -1,3 +1,5 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Libraries.cmake)
+
 # Each folder may include only itself and those before it.
 set(layers base tensor target spirv ref interp kernels runtime vk ops)
 
@@ -14,9 +16,65 @@ foreach(layer IN LISTS layers)
   endforeach()
 endforeach()
 
-add_library(vkmat_internal STATIC ${sources})
-target_include_directories(vkmat_internal PUBLIC ${PROJECT_SOURCE_DIR}/include . ${VKMAT_GENERATED_DIR})
-target_include_directories(vkmat_internal SYSTEM PUBLIC ${VKMAT_SDK_INCLUDE_DIR} ${VKMAT_VOLK_DIR})
-target_link_libraries(vkmat_internal PUBLIC vkmat_dep::SPIRV-Tools-shared vkmat_dep::jansson
-                      Threads::Threads ${CMAKE_DL_LIBS} m)
+list(JOIN layers , layer_order)
+add_custom_target(vkmat_layers
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR} -DLAYERS=${layer_order}
+          -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake
+  COMMENT "Checking the layers" VERBATIM)
+
+add_library(vkmat_headers INTERFACE)
+target_include_directories(vkmat_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+set(libraries vkmat_dep::SPIRV-Tools-shared vkmat_dep::jansson ${system_libraries})
+
+add_library(vkmat_objects OBJECT ${sources})
+target_compile_definitions(vkmat_objects PRIVATE VKMAT_BUILDING)
+target_include_directories(vkmat_objects PUBLIC . ${VKMAT_GENERATED_DIR})
+target_include_directories(vkmat_objects SYSTEM PUBLIC
+  ${VKMAT_SDK_INCLUDE_DIR} ${VKMAT_VOLK_DIR} ${VKMAT_XXHASH_DIR})
+target_link_libraries(vkmat_objects PUBLIC vkmat_headers ${libraries})
+
+# For tests, which also call the vm_ functions.
+add_library(vkmat_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(vkmat_internal PUBLIC vkmat_objects)
+
+add_library(vkmat SHARED $<TARGET_OBJECTS:vkmat_objects>)
+target_link_libraries(vkmat PUBLIC vkmat_headers PRIVATE ${libraries})
+vkmat_shared_library(vkmat)
+add_dependencies(vkmat vkmat_layers)
 add_library(vkmat::vkmat ALIAS vkmat_internal)
+
+if(NOT MSVC)
+  vkmat_sealed_archive(vkmat_static vkmat_objects)
+  set_target_properties(vkmat_static PROPERTIES OUTPUT_NAME vkmat EXPORT_NAME static)
+  target_link_libraries(vkmat_static INTERFACE vkmat_headers ${libraries})
+  add_library(vkmat::static ALIAS vkmat_static)
+endif()
+
+# A companion library is every C file of one folder, on top of the public API.
+function(vkmat_companion folder)
+  file(GLOB companion_sources CONFIGURE_DEPENDS ${folder}/*.c)
+  if(NOT companion_sources)
+    return()
+  endif()
+  set(target vkmat_${folder})
+  add_library(${target} SHARED ${companion_sources})
+  target_compile_definitions(${target} PRIVATE VKMAT_BUILDING)
+  target_include_directories(${target} PRIVATE .)
+  target_link_libraries(${target} PUBLIC vkmat_headers PRIVATE vkmat::vkmat ${ARGN})
+  vkmat_shared_library(${target})
+  add_library(vkmat::${folder} ALIAS ${target})
+  file(GLOB extras CONFIGURE_DEPENDS ${folder}/*.cmake)
+  foreach(extra IN LISTS extras)
+    include(${extra})
+  endforeach()
+endfunction()
+
+if(VKMAT_BUILD_GLSL)
+  vkmat_companion(glsl vkmat_dep::glslang vkmat_dep::glslang-default-resource-limits)
+endif()
+if(VKMAT_BUILD_BLAS)
+  vkmat_companion(blas ${system_libraries})
+endif()

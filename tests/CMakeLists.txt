@@ -24,6 +24,17 @@ foreach(program IN LISTS programs)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
+# Each AREA/test_NAME.py is the test AREA_NAME.py, with this build's programs on its PATH.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script IN LISTS scripts)
+  string(REPLACE /test_ _ name ${script})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest tests/${script}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "VKMAT_BUILD_DIR=${PROJECT_BINARY_DIR};VKMAT_SANITIZE=${VKMAT_SANITIZE}"
+    ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin)
+endforeach()
+
 file(GLOB extras CONFIGURE_DEPENDS */*.cmake)
 foreach(extra IN LISTS extras)
   include(${extra})

@@ -1,0 +1,5 @@
+file(GLOB programs CONFIGURE_DEPENDS bandwidth.c)
+if(programs)
+  add_executable(bench_bandwidth bandwidth.c)
+  target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat)
+endif()
