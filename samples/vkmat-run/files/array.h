@@ -7,17 +7,30 @@
 #include <vkmat/view.h>
 
 /* No array is larger, so a damaged header is refused before anything is allocated. */
-#define ARRAY_BYTE_LIMIT (UINT64_C(1) << 36)
+#define DEFAULT_ARRAY_LIMIT (UINT64_C(1) << 34)
+void array_set_limit(uint64_t bytes);
 
-/* The bytes that the array takes when dense; an error past ARRAY_BYTE_LIMIT. */
+/* The bytes that the array takes when dense; an error past the limit. */
 outcome array_size(const vkmat_view *array, uint64_t *bytes);
 uint64_t array_count(const vkmat_view *array);
+/* As array_size, for an array that exists. */
+uint64_t array_bytes(const vkmat_view *array);
 
 /* A new row-major array of zeros with the type and shape of `like`. */
 outcome array_allocate(const vkmat_view *like, vkmat_view *array);
 /* A new row-major copy in `type`, rounded to nearest even. */
 outcome array_convert(const vkmat_view *source, vkmat_type type, vkmat_view *array);
 void array_release(vkmat_view *array);
+
+/* The bits of the element that is `index`-th in row-major order. Only array_bits takes any view. */
+uint64_t array_bits(const vkmat_view *array, uint64_t index);
+void array_set_bits(const vkmat_view *array, uint64_t index, uint64_t bits);
+/* Its value. A 64-bit integer is rounded. */
+double array_value(const vkmat_view *array, uint64_t index);
+/* Its value if it is an integer; a u64 past INT64_MAX wraps. */
+int64_t array_integer(const vkmat_view *array, uint64_t index);
+
+bool type_is_signed_integer(vkmat_type type);
 
 /* Text returned by value, so that it can be an argument: shape_text(&array).chars */
 typedef struct short_text {

@@ -1,0 +1,239 @@
+/* Finding a table's delimiter, and cutting it up. */
+#include "cells.h"
+
+#include "formats.h"
+#include "number.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define BLANKS " \t"
+/* In order of precedence: beside any of the others, a comma is part of a number. */
+#define DELIMITERS ";|\t ,"
+
+/* Excel's errors, which look like NumPy's comments. */
+static bool is_spreadsheet_error(const char *text)
+{
+    static const char *const errors[] = {"#n/a",   "#div/0!", "#value!", "#ref!",   "#name?",
+                                         "#num!",  "#null!",  "#spill!", "#calc!",  "#nv",
+                                         "#wert!", "#zahl!",  "#bezug!", "#valeur!"};
+    for (size_t i = 0; i < COUNT(errors); i++)
+        if (starts_with_folded(text, errors[i]) && strchr(",;\t \n", text[strlen(errors[i])]))
+            return true;
+    /* A column too narrow for its number. */
+    size_t hashes = strspn(text, "#");
+    return hashes > 2 && text[hashes] && strchr(",;\t", text[hashes]);
+}
+
+static bool is_comment(const char *line)
+{
+    line += strspn(line, BLANKS);
+    return (*line == '#' || *line == '%') && !is_spreadsheet_error(line);
+}
+
+bool cell_is_data(const char *cell)
+{
+    static const char *const words[] = {"na", "n/a", "null", "none", "?", "-", "true", "false"};
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (equals_folded(cell, words[i]))
+            return true;
+    if (is_number(cell) || is_spreadsheet_error(cell))
+        return true;
+    /* It starts like a number and has no word in it. */
+    const char *start = cell + strspn(cell, "+-.,([$' ");
+    size_t letters = 0;
+    for (const char *c = start; *c; c++)
+        letters += (*c | 32) >= 'a' && (*c | 32) <= 'z' && (*c | 32) != 'e';
+    return strspn(start, DIGITS) > 0 && letters < 2;
+}
+
+/* What stands between the values of one line, outside quotes. */
+static char line_delimiter(const char *line, decimal_mark decimal)
+{
+    bool has[256] = {false};
+    bool quoted = false;
+    char last = '\0'; /* the latest character that is not blank */
+    for (const char *c = line; *c && *c != '\n'; c++) {
+        quoted ^= *c == '"';
+        bool blank = *c == ' ' || *c == '\t';
+        bool follows_gap = last && (c[-1] == ' ' || c[-1] == '\t');
+        if (!blank && follows_gap && (!quoted || *c == '"') && !strchr(",;|", *c) &&
+            !strchr(",;|", last)) {
+            has[' '] = true;
+            for (const char *gap = c - 1; *gap == ' ' || *gap == '\t'; gap--)
+                has['\t'] |= *gap == '\t';
+        }
+        has[(unsigned char)*c] |= !quoted && !blank;
+        if (!blank)
+            last = *c;
+    }
+    has[','] &= decimal != DECIMAL_COMMA;
+    for (const char *delimiter = DELIMITERS; *delimiter; delimiter++)
+        if (has[(unsigned char)*delimiter])
+            return *delimiter;
+    return '\0';
+}
+
+static const char *after_line(const char *line)
+{
+    line += strcspn(line, "\n");
+    return line + (*line != '\0');
+}
+
+static bool has_only_numbers(const char *line)
+{
+    char end = line[strspn(line, BLANKS DIGITS "\"+-.,;|eEdDnNaAiIfF")];
+    return (!end || end == '\n') && line[strspn(line, BLANKS "\",;|")] > '\n';
+}
+
+static char stronger(char one, char other)
+{
+    if (one && (!other || strchr(DELIMITERS, one) < strchr(DELIMITERS, other)))
+        return one;
+    return other;
+}
+
+/* The lines of numbers decide, since headings may hold any punctuation. Where every line has some
+ * text, such as a label, the last line does. */
+static char find_delimiter(const char *text, decimal_mark decimal)
+{
+    const char *last = "";
+    bool found_numbers = false;
+    for (const char *line = text; *line; line = after_line(line))
+        if (line[strspn(line, BLANKS "\",;|")] > '\n' && !is_comment(line))
+            last = line;
+    char delimiter = '\0';
+    for (const char *line = text; *line; line = after_line(line)) {
+        if (!has_only_numbers(line))
+            continue;
+        found_numbers = true;
+        delimiter = stronger(delimiter, line_delimiter(line, decimal));
+    }
+    if (!found_numbers)
+        delimiter = line_delimiter(last, decimal);
+    if (delimiter)
+        return delimiter;
+    return '|'; /* a single column */
+}
+
+typedef struct cell_cutter {
+    char *next;
+    size_t line;
+    char delimiter;
+} cell_cutter;
+
+static bool ends_cell(const cell_cutter *cutter, char c)
+{
+    return !c || c == '\n' || c == cutter->delimiter || (cutter->delimiter == ' ' && c == '\t');
+}
+
+static void skip_blanks(cell_cutter *cutter)
+{
+    cutter->next += strspn(cutter->next, cutter->delimiter == '\t' ? " " : BLANKS);
+}
+
+/* Copies what is between the quotes to `*out`. It may span lines. */
+static outcome unquote(cell_cutter *cutter, char **out)
+{
+    size_t line = cutter->line;
+    char *in = cutter->next + 1;
+    for (; *in != '"' || in[1] == '"'; in++) {
+        if (!*in)
+            return bad_input("line %zu: a quote is never closed", line);
+        in += *in == '"';
+        cutter->line += *in == '\n';
+        *(*out)++ = *in;
+    }
+    cutter->next = in + 1;
+    return SUCCESS;
+}
+
+/* Cuts out one cell, and says whether the row goes on. */
+static outcome cut_cell(cell_cutter *cutter, char **cell, bool *more)
+{
+    char *start = cutter->next;
+    char *out = start;
+    if (*start == '"')
+        TRY(unquote(cutter, &out));
+    while (!ends_cell(cutter, *cutter->next))
+        *out++ = *cutter->next++;
+    char end = *cutter->next;
+    cutter->next += end != '\0';
+    cutter->line += end == '\n';
+    *more = end && end != '\n';
+    while (out > start && (out[-1] == ' ' || out[-1] == '\t'))
+        out--;
+    *out = '\0';
+    *cell = start + strspn(start, BLANKS);
+    return SUCCESS;
+}
+
+static outcome cut_row(cell_cutter *cutter, table_row *row)
+{
+    row->line = cutter->line;
+    for (bool more = true; more; row->count++) {
+        skip_blanks(cutter);
+        if (row->count < 2)
+            row->starts_quoted =
+                row->count ? row->starts_quoted && *cutter->next != '"' : *cutter->next == '"';
+        TRY(cut_cell(cutter, &row->cells[row->count], &more));
+    }
+    while (row->count && !*row->cells[row->count - 1])
+        row->count--;
+    return SUCCESS;
+}
+
+static outcome allocate_grid(const char *text, table_grid *grid)
+{
+    cell_cutter cutter = {.delimiter = grid->delimiter};
+    size_t rows = 1;
+    size_t cells = 1;
+    for (const char *c = text; *c; c++) {
+        rows += *c == '\n';
+        cells += ends_cell(&cutter, *c);
+    }
+    grid->rows = calloc(rows, sizeof *grid->rows);
+    grid->cells = (char **)calloc(cells, sizeof *grid->cells);
+    return grid->rows && grid->cells ? SUCCESS : out_of_memory();
+}
+
+outcome grid_split(char *text, decimal_mark decimal, table_grid *grid)
+{
+    cell_cutter cutter = {.line = 1};
+    cutter.next = text + strspn(text, " ");
+    *grid = (table_grid){0};
+    /* Excel's way of naming the delimiter. */
+    bool named = starts_with_folded(cutter.next, "sep=") && cutter.next[4] &&
+                 strchr(",;|\t", cutter.next[4]);
+    if (named)
+        grid->delimiter = cutter.next[4];
+    else
+        grid->delimiter = find_delimiter(text, decimal);
+    cutter.delimiter = grid->delimiter;
+    TRY(allocate_grid(text, grid));
+    for (char **cells = grid->cells; *cutter.next; named = false) {
+        if (named || is_comment(cutter.next)) {
+            cutter.next += after_line(cutter.next) - cutter.next;
+            cutter.line++;
+            continue;
+        }
+        table_row *row = &grid->rows[grid->row_count];
+        *row = (table_row){.cells = cells};
+        TRY(cut_row(&cutter, row));
+        cells += row->count;
+        grid->row_count += row->count != 0;
+    }
+    return SUCCESS;
+}
+
+void grid_release(table_grid *grid)
+{
+    free(grid->rows);
+    free((void *)grid->cells);
+}
+
+outcome cell_failure(outcome result, const table_row *row, size_t column)
+{
+    return fail(result, "line %zu, column %zu: %s", row->line, column + 1, failure_message());
+}

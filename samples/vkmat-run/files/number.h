@@ -1,0 +1,23 @@
+/* Numbers as text files spell them. */
+#ifndef RUN_NUMBER_H
+#define RUN_NUMBER_H
+
+#include "files.h"
+
+/* Digits with an optional sign, point and exponent, or a spelling of NaN or infinity. */
+bool is_number(const char *text);
+
+typedef struct number_reader {
+    vkmat_view array;    /* row-major */
+    bool round;          /* as in read_options */
+    bool exact_integers; /* refuse an integer that a float type would round, unless `round` */
+    short_text rounded_integer; /* the first that was rounded, if any */
+} number_reader;
+
+/* Stores the number, or its negative, as element `index`. An integer type gets it straight from the
+ * digits. A value beyond the type's range is an error. */
+outcome number_store(number_reader *reader, const char *text, bool negate, uint64_t index);
+/* Tells the user if an integer lost digits in a float type that they did not choose. */
+void number_remark(const number_reader *reader, const read_options *options);
+
+#endif

@@ -1,0 +1,237 @@
+#define _XOPEN_SOURCE 700    /* NOLINT(*-reserved-identifier,cert-dcl*) */
+#define _FILE_OFFSET_BITS 64 /* NOLINT(*-reserved-identifier,cert-dcl*) */
+
+#include "system.h"
+
+#include "array.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A full disk or a failing one is the system's fault; a wrong path is the user's. */
+static outcome system_error(const char *action)
+{
+    bool ours = errno == ENOSPC || errno == EIO || errno == ENOMEM || errno == EDQUOT ||
+                errno == EFBIG || errno == EPIPE;
+    return fail(ours ? SYSTEM_FAILED : BAD_INPUT, "cannot %s: %s", action, strerror(errno));
+}
+
+static outcome read_pipe(FILE *file, byte_source *source)
+{
+    for (size_t capacity = 65536; !feof(file); capacity *= 2) {
+        vkmat_view so_far = {.type = VKMAT_U8, .rank = 1, .shape = {(int64_t)source->size}};
+        uint64_t bytes = 0;
+        TRY(array_size(&so_far, &bytes));
+        char *grown = realloc((void *)source->memory, capacity);
+        if (!grown)
+            return out_of_memory();
+        source->memory = grown;
+        source->size += fread(grown + source->size, 1, capacity - (size_t)source->size, file);
+        if (ferror(file))
+            return system_error("read");
+    }
+    return SUCCESS;
+}
+
+outcome source_open(const char *path, byte_source *source)
+{
+    *source = (byte_source){0};
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return system_error("open");
+    struct stat status;
+    outcome result = fstat(fileno(file), &status) ? system_error("read") : SUCCESS;
+    if (result == SUCCESS && S_ISREG(status.st_mode)) {
+        *source = (byte_source){.file = file, .size = (uint64_t)status.st_size};
+        return SUCCESS;
+    }
+    if (result == SUCCESS)
+        result = S_ISCHR(status.st_mode) && !isatty(fileno(file))
+                     ? bad_input("this is a device, not a file")
+                     : read_pipe(file, source);
+    fclose(file);
+    if (result != SUCCESS)
+        source_close(source);
+    return result;
+}
+
+void source_close(byte_source *source)
+{
+    if (source->file)
+        fclose(source->file);
+    free((void *)source->memory);
+    *source = (byte_source){0};
+}
+
+outcome source_read(const byte_source *source, uint64_t offset, void *data, uint64_t bytes)
+{
+    if (offset > source->size || bytes > source->size - offset)
+        return bad_input("truncated: it ends at byte %" PRIu64 ", but needs %" PRIu64
+                         " bytes from byte %" PRIu64,
+                         source->size, bytes, offset);
+    if (bytes == 0)
+        return SUCCESS;
+    if (!source->file) {
+        memcpy(data, (const char *)source->memory + offset, (size_t)bytes);
+        return SUCCESS;
+    }
+    if (fseeko(source->file, (off_t)offset, SEEK_SET) == 0 &&
+        fread(data, 1, (size_t)bytes, source->file) == bytes)
+        return SUCCESS;
+    return feof(source->file) ? bad_input("it shrank while it was read") : system_error("read");
+}
+
+outcome source_text(const byte_source *source, uint64_t offset, uint64_t bytes, char **text)
+{
+    vkmat_view copy = {.type = VKMAT_U8, .rank = 1, .shape = {(int64_t)bytes + 1}};
+    if (offset > source->size || bytes > source->size - offset)
+        return source_read(source, offset, NULL, bytes);
+    TRY(array_allocate(&copy, &copy));
+    outcome result = source_read(source, offset, copy.host, bytes);
+    if (result == SUCCESS)
+        *text = copy.host;
+    else
+        array_release(&copy);
+    return result;
+}
+
+/* The file being written, which an interruption removes. */
+static char unfinished[PATH_MAX + 32];
+
+static void remove_unfinished(int signal_number)
+{
+    unlink(unfinished);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void guard_unfinished(bool on)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+    static void (*before[COUNT(signals)])(int);
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        if (on)
+            before[i] = signal(signals[i], SIG_IGN);
+        if (!on)
+            signal(signals[i], before[i]);
+        else if (before[i] != SIG_IGN && signals[i] != SIGXFSZ)
+            signal(signals[i], remove_unfinished);
+    }
+}
+
+static outcome write_and_close(FILE *file, bool sync, file_writer *write, const void *context)
+{
+    outcome result = write(file, context);
+    if (result == SUCCESS && (ferror(file) || fflush(file) || (sync && fsync(fileno(file)))))
+        result = system_error("write");
+    if (fclose(file) && result == SUCCESS)
+        result = system_error("write");
+    return result;
+}
+
+typedef struct destination {
+    char path[PATH_MAX]; /* with links followed, so that they stay links */
+    mode_t mode;
+    bool is_stream; /* a pipe or a device, which cannot be replaced */
+} destination;
+
+static outcome find_destination(const char *path, destination *to)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    *to = (destination){.mode = 0666 & ~mask};
+    if (!*path || strlen(path) >= sizeof to->path)
+        return bad_input("cannot write: the name is %s", *path ? "too long" : "empty");
+    memcpy(to->path, path, strlen(path) + 1);
+    struct stat status;
+    if (stat(path, &status))
+        return errno == ENOENT ? SUCCESS : system_error("write");
+    if (S_ISDIR(status.st_mode))
+        return bad_input("cannot write: it is a folder");
+    to->mode = status.st_mode & 0777;
+    to->is_stream = !S_ISREG(status.st_mode);
+    if (access(path, W_OK) || (!to->is_stream && !realpath(path, to->path)))
+        return system_error("write");
+    return SUCCESS;
+}
+
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+static outcome replace_file(const destination *to, file_writer *write, const void *context)
+{
+    snprintf(unfinished, sizeof unfinished, "%.*s.vkmat-XXXXXX", folder_length(to->path), to->path);
+    int descriptor = mkstemp(unfinished);
+    if (descriptor < 0)
+        return system_error("write");
+    /* Some file systems have no modes, and the contents matter more. */
+    (void)fchmod(descriptor, to->mode);
+    FILE *file = fdopen(descriptor, "wb");
+    outcome result = file ? write_and_close(file, true, write, context) : system_error("write");
+    if (!file)
+        close(descriptor);
+    if (result == SUCCESS && rename(unfinished, to->path))
+        result = system_error("write");
+    if (result != SUCCESS)
+        unlink(unfinished);
+    return result;
+}
+
+outcome write_whole(const char *path, file_writer *write, const void *context)
+{
+    destination to;
+    TRY(find_destination(path, &to));
+    if (to.is_stream) {
+        FILE *file = fopen(path, "wb");
+        return file ? write_and_close(file, false, write, context) : system_error("write");
+    }
+    unfinished[0] = '\0';
+    guard_unfinished(true);
+    outcome result = replace_file(&to, write, context);
+    guard_unfinished(false);
+    return result;
+}
+
+static outcome write_source(FILE *file, const void *context)
+{
+    const byte_source *bytes = context;
+    fwrite(bytes->memory, 1, (size_t)bytes->size, file);
+    return SUCCESS;
+}
+
+outcome write_bytes(const char *path, const void *data, size_t bytes)
+{
+    return write_whole(path, write_source, &(byte_source){.memory = data, .size = bytes});
+}
+
+outcome can_write(const char *path)
+{
+    destination to;
+    TRY(find_destination(path, &to));
+    to.path[folder_length(to.path)] = '\0';
+    if (!to.is_stream && access(*to.path ? to.path : ".", W_OK | X_OK))
+        return system_error("write");
+    return SUCCESS;
+}
+
+bool stderr_is_terminal(void)
+{
+    return isatty(STDERR_FILENO);
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
