@@ -4,7 +4,7 @@
 
 #include "session.h"
 
-typedef struct command {
+typedef struct tool_command {
     const char *name;
     const char *operands;    /* for the usage line, such as "A B" */
     const char *summary;     /* one line */
@@ -13,15 +13,15 @@ typedef struct command {
     unsigned takes;             /* TAKES_... */
     const option_spec *options; /* its own; may be NULL */
     size_t settings_size;       /* of the struct, zeroed at first, that those options fill */
-    outcome (*run)(session *session, const void *settings);
-} command;
+    outcome (*run)(tool_session *session, const void *settings);
+} tool_command;
 
-extern const command probe_command, gemm_command, op_command, shader_command, inspect_command,
+extern const tool_command probe_command, gemm_command, op_command, shader_command, inspect_command,
     tune_command;
 
 /* Fills the session's options and operands, and `settings`. argv[0] is the command's name. */
-outcome parse_command_line(const command *command, int argc, char **argv, session *session,
-                           void *settings);
-void print_command_help(const command *command);
+outcome parse_command_line(const tool_command *command, int argc, char **argv,
+                           tool_session *session, void *settings);
+void print_command_help(const tool_command *command);
 
 #endif

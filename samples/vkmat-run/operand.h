@@ -6,14 +6,24 @@
 
 /* Loads a file, FILE.safetensors:NAME or random:SHAPE[:TYPE] as a row-major host array. Where the
  * operand has no type of its own (text, or random without one) it gets `type`, by default f32. */
-outcome operand_load(session *session, const char *operand, vkmat_type type, vkmat_view *array);
+outcome operand_load(tool_session *session, const char *operand, vkmat_type type,
+                     vkmat_view *array);
 /* Converts in place, to nearest even. Does nothing if `type` is the default or the array's own. */
-outcome operand_convert(session *session, vkmat_type type, vkmat_view *array);
+outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *array);
+/* Loads and converts. Unlike operand_load, it rounds text that an integer `type` cannot hold. */
+outcome operand_load_as(tool_session *session, const char *operand, vkmat_type type,
+                        vkmat_view *array);
+/* Loads a 1-D array of indices. Random ones lie below `limit`. */
+outcome operand_load_indices(tool_session *session, const char *operand, int64_t limit,
+                             vkmat_view *array);
+bool operand_is_random(const char *operand);
+/* Makes a single row or column 1-D, since tables cannot be. Other arrays stay as they are. */
+void operand_flatten(vkmat_view *array);
 
 /* A row-major host array of zeros with the type and shape of `like`. */
-outcome operand_allocate(session *session, const vkmat_view *like, vkmat_view *array);
+outcome operand_allocate(tool_session *session, const vkmat_view *like, vkmat_view *array);
 /* A copy in device memory. An absent view stays absent. `resident` may be `host`. */
-outcome operand_upload(session *session, const vkmat_view *host, vkmat_view *resident);
+outcome operand_upload(tool_session *session, const vkmat_view *host, vkmat_view *resident);
 
 /* Writes the file, whole or not at all, in the format that its name implies. */
 outcome operand_save(const char *path, const vkmat_view *array);

@@ -22,6 +22,7 @@ typedef struct integer_list {
 typedef struct optional_number {
     double value;
     bool given;
+    bool rounded_integer; /* it was written as a whole number that f64 cannot hold */
 } optional_number;
 
 /* Stores `text` in `field`. The caller puts the option's name in front of a failure's message. */
@@ -32,7 +33,9 @@ option_parser parse_text;     /* const char * */
 option_parser parse_texts;    /* text_list: the option may be repeated */
 option_parser parse_number;   /* optional_number */
 option_parser parse_unsigned; /* uint64_t */
+option_parser parse_bytes;    /* uint64_t, at least 1, from "4096", "64K", "2G" */
 option_parser parse_count;    /* uint32_t, at least 1 */
+option_parser parse_integer;  /* int32_t */
 option_parser parse_integers; /* integer_list, from "1,2,3" */
 option_parser parse_type;     /* vkmat_type */
 
@@ -53,7 +56,7 @@ typedef struct option_spec {
 enum {
     TAKES_DEVICE = 1,  /* --device --spirv --disable --limit */
     TAKES_RUNNING = 2, /* --subgroup-size --step-budget */
-    TAKES_RESULTS = 4, /* --check --rtol --atol --emit --repeat --seed */
+    TAKES_RESULTS = 4, /* --check --rtol --atol --emit --repeat, and how operands are read */
     TAKES_OUTPUT = 8,  /* -o */
     TAKES_TUNING = 16, /* --tuning-file */
 };
@@ -62,7 +65,9 @@ typedef struct common_options {
     const char *device, *emit, *output, *tuning_file;
     text_list disable, limits;
     optional_number rtol, atol;
-    uint64_t seed, step_budget;
+    uint64_t seed, step_budget, max_bytes;
+    uint64_t memory_budget, work_budget; /* for the device; gemm sets them */
+    int decimal;                         /* a decimal_mark */
     uint32_t spirv, subgroup_size;
     uint32_t repeat; /* 0 when not given */
     bool check, json, help;

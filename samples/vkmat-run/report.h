@@ -5,35 +5,51 @@
 
 #include "session.h"
 
+enum { LABEL_WIDTH = 8 };
+
 /* Text for people: nothing under --json. */
-void say(const session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+void say(const tool_session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same as one line, with the label in a column of its own. */
-void say_line(const session *session, const char *label, const char *format, ...) PRINTF_LIKE(3, 4);
+void say_line(const tool_session *session, const char *label, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* A remark on stderr. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Sets a key of the JSON result, and takes over `value`. NULL counts as a failed allocation. */
-void report_json(session *session, const char *key, json_t *value);
+void report_json(tool_session *session, const char *key, json_t *value);
 /* Any bytes as a JSON string, and any double as a number or "nan", "inf" or "-inf". */
 json_t *json_text(const char *text);
 json_t *json_double(double value);
 
+json_t *json_shape(const vkmat_view *array);
+/* Adds to an array or, with a key, an object, and takes over `value`. */
+void json_add(tool_session *session, json_t *container, const char *key, json_t *value);
+
 /* A line and a JSON string under one name. */
-void report_text(session *session, const char *key, const char *text);
-/* "seconds", and "gflops" or "gigabytes_per_second" where the count is not 0. */
-void report_speed(session *session, double seconds, double operations, double bytes);
+void report_text(tool_session *session, const char *key, const char *text);
+/* "seconds", "gflops" and, unless `bytes` is 0, "gigabytes_per_second". */
+void report_speed(tool_session *session, double seconds, double operations, double bytes);
+/* "kernel" and, with `explain`, "explanation". It also honours --emit. */
+outcome report_plan(tool_session *session, const vkmat_plan *plan, bool explain);
 /* "check". Returns CHECK_FAILED unless it passed. */
-outcome report_check(session *session, const vkmat_report *report);
+outcome report_check(tool_session *session, const vkmat_report *report);
 /* Prints a small array and summarises a large one. The JSON has its type and shape, and its values
  * or their summary. */
-outcome report_array(session *session, const char *key, const vkmat_view *array);
+outcome report_array(tool_session *session, const char *key, const vkmat_view *array);
+/* Saves the array if there is a path, and otherwise reports it. */
+outcome report_or_save(tool_session *session, const char *key, const char *path,
+                       const vkmat_view *array);
 /* Saves the array if there is an -o, and otherwise reports it as "result". */
-outcome report_result(session *session, const vkmat_view *array);
+outcome report_result(tool_session *session, const vkmat_view *array);
 
+/* Fails at once if -o or --emit could not be written, so that no long run is wasted. */
+outcome check_outputs(const tool_session *session, const vkmat_view *result);
 /* Honours --emit, if it was given. `module` is NULL where no shader ran. */
-outcome emit_module(session *session, const vkmat_module *module);
+outcome emit_module(tool_session *session, const vkmat_module *module);
 
-/* A vkmat_progress_fn that draws on stderr when that is a terminal and the work takes a while. */
+/* A vkmat_progress_fn that draws on stderr when that is a terminal and the work takes a while.
+ * A negative fraction is an unknown one. */
+#define PROGRESS_INTERVAL_NS 200000000
 void show_progress(void *unused, const char *activity, double fraction);
 void clear_progress(void);
 

@@ -1,0 +1,170 @@
+#include "operand.h"
+
+#include "files/files.h"
+#include "report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RANDOM "random:"
+
+/* SplitMix64, so that a seed gives the same operands on every platform. */
+static uint64_t next_random(uint64_t *state)
+{
+    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+    return z ^ z >> 31;
+}
+
+static outcome fill_floats(const vkmat_view *array, uint64_t state)
+{
+    double values[4096];
+    uint64_t count = array_count(array);
+    for (uint64_t done = 0; done < count; done += COUNT(values)) {
+        int64_t part = (int64_t)(count - done < COUNT(values) ? count - done : COUNT(values));
+        for (int64_t i = 0; i < part; i++)
+            values[i] = (double)(next_random(&state) >> 11) * 0x1p-52 - 1;
+        for (int64_t i = 0; array->type == VKMAT_F32 && i < part; i++)
+            ((float *)array->host)[done + (uint64_t)i] = (float)values[i];
+        vkmat_view from = vkmat_host_matrix(values, VKMAT_F64, 1, part);
+        vkmat_view to = vkmat_host_matrix(array->host, array->type, 1, part);
+        to.offset = (int64_t)done;
+        if (array->type != VKMAT_F32)
+            TRY_LIBRARY(vkmat_convert(&from, &to));
+        show_progress(NULL, "making an operand", (double)done / (double)count);
+    }
+    return SUCCESS;
+}
+
+/* Wide types get 8-bit values too, so that sums and products of them mean something. */
+static void fill_integers(const vkmat_view *array, uint64_t state)
+{
+    uint64_t mask = array->type == VKMAT_BOOL ? 1 : 255;
+    uint64_t bias = type_is_signed_integer(array->type) ? 128 : 0;
+    uint64_t count = array_count(array);
+    for (uint64_t i = 0; i < count; i++)
+        array_set_bits(array, i, (next_random(&state) >> 32 & mask) - bias);
+}
+
+static outcome make_random(tool_session *session, const char *description, vkmat_type type,
+                           vkmat_view *array)
+{
+    vkmat_view like = {.type = type ? type : VKMAT_F32};
+    size_t length = strcspn(description, ":");
+    if (description[length])
+        TRY(parse_type(description + length + 1, &like.type));
+    char *shape = session_allocate(session, length + 1);
+    if (!shape)
+        return SYSTEM_FAILED;
+    memcpy(shape, description, length);
+    TRY(shape_parse(shape, &like));
+    TRY(operand_allocate(session, &like, array));
+    uint64_t state = session->options.seed;
+    state = next_random(&state) + session->random_operands++;
+    state = next_random(&state);
+    if (vkmat_type_is_float(like.type))
+        return fill_floats(array, state);
+    fill_integers(array, state);
+    return SUCCESS;
+}
+
+bool operand_is_random(const char *operand)
+{
+    return strncmp(operand, RANDOM, strlen(RANDOM)) == 0;
+}
+
+static void remark(const char *path, const char *text)
+{
+    notice("%s: %s", path, text);
+}
+
+static outcome load(tool_session *session, const char *operand, vkmat_type type, bool round,
+                    vkmat_view *array)
+{
+    if (operand_is_random(operand))
+        return in_context(make_random(session, operand + strlen(RANDOM), type, array), operand);
+    read_options options = {
+        .type = type,
+        .round = round,
+        .decimal = (decimal_mark)session->options.decimal,
+        .remark = remark,
+    };
+    TRY(array_read(operand, &options, array));
+    return session_keep(session, array->host, free);
+}
+
+outcome operand_load(tool_session *session, const char *operand, vkmat_type type, vkmat_view *array)
+{
+    return load(session, operand, type, false, array);
+}
+
+outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *array)
+{
+    if (!type || type == array->type)
+        return SUCCESS;
+    TRY(array_convert(array, type, array));
+    return session_keep(session, array->host, free);
+}
+
+outcome operand_load_as(tool_session *session, const char *operand, vkmat_type type,
+                        vkmat_view *array)
+{
+    TRY(load(session, operand, type, type != VKMAT_TYPE_DEFAULT, array));
+    return in_context(operand_convert(session, type, array), operand);
+}
+
+outcome operand_load_indices(tool_session *session, const char *operand, int64_t limit,
+                             vkmat_view *array)
+{
+    TRY(operand_load(session, operand, VKMAT_I32, array));
+    operand_flatten(array);
+    if (!operand_is_random(operand) || limit < 1)
+        return SUCCESS;
+    uint64_t state = session->options.seed;
+    uint64_t positive = UINT64_MAX >> (65 - vkmat_type_bits(array->type));
+    for (uint64_t i = 0; i < array_count(array); i++)
+        array_set_bits(array, i, (next_random(&state) & positive) % (uint64_t)limit);
+    return SUCCESS;
+}
+
+void operand_flatten(vkmat_view *array)
+{
+    if (array->rank != 2 || (array->shape[0] != 1 && array->shape[1] != 1))
+        return;
+    int64_t count = (int64_t)array_count(array);
+    *array = vkmat_host_array(array->host, array->type, 1, &count);
+}
+
+outcome operand_allocate(tool_session *session, const vkmat_view *like, vkmat_view *array)
+{
+    TRY(array_allocate(like, array));
+    return session_keep(session, array->host, free);
+}
+
+static void release_buffer(void *buffer)
+{
+    vkmat_buffer_destroy(buffer);
+}
+
+outcome operand_upload(tool_session *session, const vkmat_view *host, vkmat_view *resident)
+{
+    vkmat_view uploaded = {0};
+    if (host->type) {
+        TRY_LIBRARY(vkmat_upload(session->device, host, &uploaded));
+        TRY(session_keep(session, uploaded.buffer, release_buffer));
+    }
+    *resident = uploaded;
+    return SUCCESS;
+}
+
+outcome operand_save(const char *path, const vkmat_view *array)
+{
+    return array_write(path, array);
+}
+
+outcome operand_can_save(const char *path, const vkmat_view *array)
+{
+    return array_can_write(path, array);
+}
