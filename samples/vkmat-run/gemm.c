@@ -1,0 +1,332 @@
+/* vkmat-run gemm */
+#include "command.h"
+#include "operand.h"
+#include "report.h"
+#include "sparse.h"
+#include "timing.h"
+
+#include <inttypes.h>
+#include <vkmat/gemm.h>
+
+typedef struct gemm_settings {
+    const char *c, *bias, *a_scale, *b_scale, *a_positions, *kernel;
+    optional_number alpha, beta;
+    vkmat_type type, a_type, b_type, accumulator, out_type;
+    uint64_t memory_budget, work_budget;
+    uint32_t scale_block;
+    int activation;
+    bool trans_a, trans_b, saturate, sparse_a, prune, explain, exhaustive;
+} gemm_settings;
+
+static outcome parse_activation(const char *text, void *field)
+{
+    static const char *const names[] = {
+        [VKMAT_ACTIVATION_NONE] = "none",
+        [VKMAT_ACTIVATION_RELU] = "relu",
+        [VKMAT_ACTIVATION_GELU] = "gelu",
+        [VKMAT_ACTIVATION_SILU] = "silu",
+    };
+    return parse_choice(text, names, COUNT(names), field);
+}
+
+#define AT(field) offsetof(gemm_settings, field)
+
+static const option_spec options[] = {
+    {"c", "FILE", parse_text, AT(c), "the operand C"},
+    {"alpha", "X", parse_number, AT(alpha), "the factor of A B (default 1)"},
+    {"beta", "X", parse_number, AT(beta), "the factor of C (default 1 with --c)"},
+    {"trans-a", NULL, parse_flag, AT(trans_a), "swap the last two axes of A"},
+    {"trans-b", NULL, parse_flag, AT(trans_b), "swap the last two axes of B"},
+    {"a-type", "T", parse_type, AT(a_type), "convert A first, to nearest even"},
+    {"b-type", "T", parse_type, AT(b_type), "convert B first, to nearest even"},
+    {"type", "T", parse_type, AT(type), "both --a-type and --b-type"},
+    {"acc", "T", parse_type, AT(accumulator),
+     "the least precision to sum in (default: f64 with an f64 operand, i32 for integers, else "
+     "f32)"},
+    {"out-type", "T", parse_type, AT(out_type), "the type of D (default: the accumulator's)"},
+    {"bias", "FILE", parse_text, AT(bias), "one value to add to each column"},
+    {"act", "NAME", parse_activation, AT(activation), "the activation: relu, gelu or silu"},
+    {"saturate", NULL, parse_flag, AT(saturate), "clamp results past the range of D's type"},
+    {"a-scale", "FILE", parse_text, AT(a_scale),
+     "factors of A: one, one for each row, or M x blocks; or a number"},
+    {"b-scale", "FILE", parse_text, AT(b_scale),
+     "factors of B: one, one for each column, or blocks x N; or a number"},
+    {"scale-block", "N", parse_count, AT(scale_block), "the elements along K that share a factor"},
+    {"sparse-a", NULL, parse_flag, AT(sparse_a),
+     "A has at most two non-zeros in each four along K: multiply its 2:4 form"},
+    {"prune", NULL, parse_flag, AT(prune),
+     "as --sparse-a, but keep the two largest of each four instead of refusing"},
+    {"a-positions", "FILE", parse_text, AT(a_positions),
+     "A is already in 2:4 form, and these are its positions"},
+    {"kernel", "NAME", parse_text, AT(kernel),
+     "auto, a family such as coopmat, or a full name from --explain"},
+    {"explain", NULL, parse_flag, AT(explain),
+     "list the candidate kernels, and why each was taken or refused"},
+    {"exhaustive", NULL, parse_flag, AT(exhaustive),
+     "as --check, but compute every element however large the product is"},
+    {"memory-budget", "SIZE", parse_bytes, AT(memory_budget),
+     "stream the operands in panels if they need more device memory than this"},
+    {"work-budget", "N", parse_unsigned, AT(work_budget), "the multiply-adds in one submission"},
+    {0},
+};
+
+/* The product as the library sees it, with every view in host memory. */
+typedef struct gemm_problem {
+    tool_session *session;
+    const gemm_settings *settings;
+    vkmat_gemm_args args;
+    vkmat_view a, b;               /* dense, and after any transposing */
+    bool a_is_vector, b_is_vector; /* then D gets an axis of 1 that the result does not have */
+    double operations;
+} gemm_problem;
+
+static vkmat_view with_axis(vkmat_view view, uint32_t axis)
+{
+    for (uint32_t i = view.rank++; i > axis; i--) {
+        view.shape[i] = view.shape[i - 1];
+        view.stride[i] = view.stride[i - 1];
+    }
+    view.shape[axis] = 1;
+    view.stride[axis] = axis + 1 < view.rank ? view.shape[axis + 1] * view.stride[axis + 1] : 1;
+    return view;
+}
+
+static vkmat_view without_axis(vkmat_view view, uint32_t axis)
+{
+    view.rank--;
+    for (uint32_t i = axis; i < view.rank; i++) {
+        view.shape[i] = view.shape[i + 1];
+        view.stride[i] = view.stride[i + 1];
+    }
+    return view;
+}
+
+/* A vector is a row on the left and a column on the right, as in NumPy's matmul. */
+static outcome load_factor(gemm_problem *problem, bool is_b, vkmat_view *factor, bool *is_vector)
+{
+    const gemm_settings *settings = problem->settings;
+    const char *operand = problem->session->operands[is_b];
+    vkmat_type type = is_b ? settings->b_type : settings->a_type;
+    type = type ? type : settings->type;
+    TRY(type ? operand_load_as(problem->session, operand, type, factor)
+             : operand_load(problem->session, operand, VKMAT_F32, factor));
+    if (factor->rank == 0)
+        return bad_input("%s is a scalar; scale with --alpha", operand);
+    *is_vector = factor->rank == 1;
+    if (*is_vector)
+        *factor = with_axis(*factor, is_b);
+    else if (is_b ? settings->trans_b : settings->trans_a)
+        *factor = vkmat_transposed(*factor);
+    return SUCCESS;
+}
+
+static outcome load_scale(gemm_problem *problem, const char *operand, bool is_b, vkmat_view *scale)
+{
+    optional_number number;
+    if (!operand)
+        return SUCCESS;
+    bool wide = problem->a.type == VKMAT_F64 || problem->b.type == VKMAT_F64;
+    vkmat_type type = wide ? VKMAT_F64 : VKMAT_F32;
+    if (parse_number(operand, &number) == SUCCESS) {
+        TRY(operand_allocate(problem->session, &(vkmat_view){.type = VKMAT_F64}, scale));
+        *(double *)scale->host = number.value;
+        TRY(operand_convert(problem->session, type, scale));
+    } else {
+        TRY(operand_load(problem->session, operand, type, scale));
+    }
+    /* Without blocks, a row and a column of factors can mean only one thing. */
+    if (!problem->settings->scale_block)
+        operand_flatten(scale);
+    while (scale->rank < 2)
+        *scale = with_axis(*scale, is_b ? 0 : scale->rank);
+    return SUCCESS;
+}
+
+static outcome load_sparse(gemm_problem *problem)
+{
+    const gemm_settings *settings = problem->settings;
+    vkmat_gemm_args *args = &problem->args;
+    if (settings->a_positions) {
+        if (settings->trans_a || settings->prune)
+            return bad_input("--a-positions cannot go with --trans-a or --prune");
+        TRY(sparse_load_positions(problem->session, settings->a_positions, &args->a_positions));
+        if (args->a_positions.rank == 1)
+            args->a_positions = with_axis(args->a_positions, 0);
+        return SUCCESS;
+    }
+    if (!settings->sparse_a && !settings->prune)
+        return SUCCESS;
+    const char *operand = problem->session->operands[0];
+    bool prune = settings->prune || operand_is_random(operand);
+    return in_context(
+        sparse_compress(problem->session, &problem->a, prune, &args->a, &args->a_positions),
+        operand);
+}
+
+/* C and the bias, which as text or random numbers take the type of the sums. */
+static outcome load_addends(gemm_problem *problem)
+{
+    const gemm_settings *settings = problem->settings;
+    vkmat_gemm_args *args = &problem->args;
+    vkmat_view d;
+    TRY_LIBRARY(vkmat_gemm_result(args, &d));
+    vkmat_type type = d.type;
+    if (vkmat_type_is_float(settings->out_type) && type != VKMAT_F64)
+        type = settings->out_type == VKMAT_F64 ? VKMAT_F64 : VKMAT_F32;
+    if (settings->bias) {
+        TRY(operand_load(problem->session, settings->bias, type, &args->bias));
+        operand_flatten(&args->bias);
+    }
+    if (!settings->c)
+        return SUCCESS;
+    vkmat_view *c = &args->c;
+    TRY(operand_load(problem->session, settings->c, type, c));
+    /* C has the shape of the result, and so lacks the axes that D has only for a vector's sake. */
+    uint32_t result_rank = d.rank - problem->a_is_vector - problem->b_is_vector;
+    if (problem->b_is_vector && c->rank <= result_rank)
+        *c = with_axis(*c, c->rank);
+    if (problem->a_is_vector && c->rank > 0 && c->rank < d.rank)
+        *c = with_axis(*c, c->rank - 1);
+    while (c->rank < 2)
+        *c = with_axis(*c, 0);
+    return SUCCESS;
+}
+
+static outcome load_problem(gemm_problem *problem)
+{
+    const gemm_settings *settings = problem->settings;
+    if (settings->beta.given && settings->beta.value != 0 && !settings->c)
+        return bad_input("--beta multiplies C, so it needs --c");
+    if (settings->scale_block && !settings->a_scale && !settings->b_scale)
+        return bad_input("--scale-block needs --a-scale or --b-scale");
+    TRY(load_factor(problem, false, &problem->a, &problem->a_is_vector));
+    TRY(load_factor(problem, true, &problem->b, &problem->b_is_vector));
+    vkmat_gemm_args *args = &problem->args;
+    *args = (vkmat_gemm_args)
+        VKMAT_GEMM_ARGS(.a = problem->a, .b = problem->b, .kernel = settings->kernel,
+                        .alpha = settings->alpha.given ? &settings->alpha.value : NULL,
+                        .scale_block = settings->scale_block, .accumulator = settings->accumulator,
+                        .saturate = settings->saturate);
+    TRY(load_sparse(problem));
+    TRY(load_scale(problem, settings->a_scale, false, &args->a_scale));
+    TRY(load_scale(problem, settings->b_scale, true, &args->b_scale));
+    TRY(load_addends(problem));
+    args->beta = settings->beta.given ? &settings->beta.value : NULL;
+    args->activation = (vkmat_activation)settings->activation;
+    args->d.type = settings->out_type;
+    vkmat_view d;
+    TRY_LIBRARY(vkmat_gemm_result(args, &d));
+    TRY(in_context(operand_allocate(problem->session, &d, &args->d), "D"));
+    problem->operations =
+        2 * (double)array_count(&d) * (double)problem->b.shape[problem->b.rank - 2];
+    return SUCCESS;
+}
+
+static vkmat_view result_of(const gemm_problem *problem)
+{
+    vkmat_view result = problem->args.d;
+    if (problem->a_is_vector)
+        result = without_axis(result, result.rank - 2);
+    return problem->b_is_vector ? without_axis(result, result.rank - 1) : result;
+}
+
+/* Fails with SYSTEM_FAILED where the operands do not fit. */
+static outcome plan_resident(const gemm_problem *problem, vkmat_gemm_args *resident,
+                             vkmat_plan **plan)
+{
+    *resident = problem->args;
+    vkmat_view *views[] = {&resident->a,       &resident->b,          &resident->c,
+                           &resident->d,       &resident->bias,       &resident->a_scale,
+                           &resident->b_scale, &resident->a_positions};
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT(views); i++)
+        total += array_bytes(views[i]);
+    uint64_t budget = problem->settings->memory_budget;
+    if (budget && total > budget)
+        return fail(SYSTEM_FAILED, "they take %" PRIu64 " bytes, and the budget is %" PRIu64, total,
+                    budget);
+    for (size_t i = 0; i < COUNT(views); i++)
+        TRY(operand_upload(problem->session, views[i], views[i]));
+    TRY_LIBRARY(vkmat_gemm_plan(problem->session->device, resident, plan));
+    return session_keep_plan(problem->session, *plan);
+}
+
+static outcome stream_once(void *context, double *seconds)
+{
+    const gemm_problem *problem = context;
+    double start = seconds_now();
+    TRY_LIBRARY(vkmat_gemm(problem->session->device, &problem->args));
+    *seconds = seconds_now() - start;
+    return SUCCESS;
+}
+
+static outcome multiply(gemm_problem *problem, double *seconds)
+{
+    tool_session *session = problem->session;
+    const struct possession *mark = session->possessions;
+    vkmat_gemm_args resident;
+    vkmat_plan *plan = NULL;
+    outcome planned = plan_resident(problem, &resident, &plan);
+    report_json(session, "streamed", json_boolean(planned == SYSTEM_FAILED));
+    if (planned == SYSTEM_FAILED) {
+        notice("the operands cannot stay on the device (%s), so they are streamed, and the time "
+               "includes copying them",
+               failure_message());
+        session_release_since(session, mark);
+        report_text(session, "kernel", "streamed");
+        TRY(emit_module(session, NULL));
+        return time_work(session, stream_once, problem, seconds);
+    }
+    TRY(planned);
+    TRY(report_plan(session, plan, problem->settings->explain));
+    TRY(time_plan(session, plan, seconds));
+    return from_library(vkmat_download(&resident.d, &problem->args.d));
+}
+
+static outcome check(const gemm_problem *problem)
+{
+    if (!session_checks(problem->session) && !problem->settings->exhaustive)
+        return SUCCESS;
+    vkmat_check_options how = session_check_options(problem->session);
+    how.exhaustive = problem->settings->exhaustive;
+    vkmat_report report = VKMAT_REPORT();
+    TRY_LIBRARY(vkmat_gemm_check(&problem->args, &how, &report));
+    return report_check(problem->session, &report);
+}
+
+static outcome run_gemm(tool_session *session, const void *settings)
+{
+    gemm_problem problem = {.session = session, .settings = settings};
+    TRY(load_problem(&problem));
+    vkmat_view result = result_of(&problem);
+    TRY(check_outputs(session, &result));
+    session->options.memory_budget = problem.settings->memory_budget;
+    session->options.work_budget = problem.settings->work_budget;
+    TRY(session_open_device(session));
+    say_line(session, "product", "%s %s%s times %s %s", shape_text(&problem.a).chars,
+             vkmat_type_name(problem.a.type), problem.args.a_positions.type ? " (2:4 sparse)" : "",
+             shape_text(&problem.b).chars, vkmat_type_name(problem.b.type));
+    double seconds = 0;
+    TRY(multiply(&problem, &seconds));
+    report_speed(session, seconds, problem.operations, 0);
+    /* A result that fails its check is still written: it is the evidence. */
+    TRY(report_result(session, &result));
+    return check(&problem);
+}
+
+const tool_command gemm_command = {
+    .name = "gemm",
+    .operands = "A B",
+    .summary = "multiply matrices: D = act(alpha A B + beta C + bias)",
+    .description =
+        "Computes D = act(alpha A B + beta C + bias). A is [..., M, K] and B is\n"
+        "[..., K, N]; leading axes are a batch and broadcast, and a vector counts as a row\n"
+        "on the left and a column on the right. Without -o, a small D is printed and a\n"
+        "large one summarised.\n",
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_RESULTS | TAKES_OUTPUT | TAKES_TUNING,
+    .options = options,
+    .settings_size = sizeof(gemm_settings),
+    .run = run_gemm,
+};

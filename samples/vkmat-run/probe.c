@@ -1,0 +1,272 @@
+/* vkmat-run probe */
+#include "command.h"
+#include "report.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <vkmat/gemm.h>
+#include <vkmat/target.h>
+
+enum { HEADING_WIDTH = 16, LINE_WIDTH = 100, LIMIT_WIDTH = 52 };
+
+typedef struct probe_settings {
+    bool verify;
+} probe_settings;
+
+static const option_spec options[] = {
+    {"verify", NULL, parse_flag, offsetof(probe_settings, verify),
+     "run each cooperative-matrix tuple, and report whether it is right and how fast"},
+    {0},
+};
+
+/* Words in lines under one heading. */
+typedef struct paragraph {
+    const tool_session *session;
+    const char *heading;
+    size_t column; /* 0 before the first word of a line */
+} paragraph;
+
+static void end_line(paragraph *text)
+{
+    if (text->column)
+        say(text->session, "\n");
+    text->column = 0;
+}
+
+static void add_word(paragraph *text, const char *word)
+{
+    if (text->column + 1 + strlen(word) > LINE_WIDTH)
+        end_line(text);
+    if (!text->column) {
+        say(text->session, "%-*s", HEADING_WIDTH, text->heading);
+        text->heading = "";
+        text->column = HEADING_WIDTH;
+    }
+    say(text->session, " %s", word);
+    text->column += 1 + strlen(word);
+}
+
+static void print_row(const tool_session *session, const char *heading, const char *value)
+{
+    say(session, "%-*s %s\n", HEADING_WIDTH, heading, value);
+}
+
+static const char *yes_or_no(bool answer)
+{
+    return answer ? "yes" : "no";
+}
+
+static void print_capabilities(const tool_session *session, const vkmat_target *target)
+{
+    say(session, "%-*s Matrix %s, Shader %s, Kernel %s\n", HEADING_WIDTH, "capabilities",
+        yes_or_no(vkmat_target_has(target, "Matrix")),
+        yes_or_no(vkmat_target_has(target, "Shader")),
+        yes_or_no(vkmat_target_has(target, "Kernel")));
+}
+
+static void print_types(const tool_session *session, const vkmat_target *target)
+{
+    static const char *const types[][2] = {
+        {"f64", "shaderFloat64"},
+        {"f32", NULL},
+        {"f16", "shaderFloat16"},
+        {"bf16", "shaderBFloat16Type"},
+        {"e4m3 e5m2", "shaderFloat8"},
+        {"i64", "shaderInt64"},
+        {"i32", NULL},
+        {"i16", "shaderInt16"},
+        {"i8", "shaderInt8"},
+    };
+    paragraph text = {session, "native types"};
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (!types[i][1] || vkmat_target_has(target, types[i][1]))
+            add_word(&text, types[i][0]);
+    end_line(&text);
+}
+
+static outcome print_subgroups(const tool_session *session, const vkmat_target *target)
+{
+    uint64_t usual = 0;
+    uint64_t least = 0;
+    uint64_t most = 0;
+    TRY_LIBRARY(vkmat_target_limit(target, "subgroupSize", &usual));
+    TRY_LIBRARY(vkmat_target_limit(target, "minSubgroupSize", &least));
+    TRY_LIBRARY(vkmat_target_limit(target, "maxSubgroupSize", &most));
+    say(session, "%-*s %u", HEADING_WIDTH, "subgroup size", (unsigned)usual);
+    if (least != most)
+        say(session, ", from %u to %u", (unsigned)least, (unsigned)most);
+    say(session, "\n");
+    return SUCCESS;
+}
+
+static void print_float_controls(const tool_session *session, const vkmat_target *target)
+{
+    static const char *const controls[] = {"SignedZeroInfNanPreserve", "DenormPreserve",
+                                           "DenormFlushToZero", "RoundingModeRTE",
+                                           "RoundingModeRTZ"};
+    say(session, "\n%-*s %-26s f16  f32  f64\n", HEADING_WIDTH, "float controls", "");
+    for (size_t i = 0; i < COUNT(controls); i++) {
+        say(session, "%-*s %-26s", HEADING_WIDTH, "", controls[i]);
+        for (int bits = 16; bits <= 64; bits *= 2) {
+            char name[64];
+            snprintf(name, sizeof name, "shader%sFloat%d", controls[i], bits);
+            say(session, bits < 64 ? " %-4s" : " %s\n", yes_or_no(vkmat_target_has(target, name)));
+        }
+    }
+}
+
+/* A profile's list of names, or its object of flags or numbers. */
+static void print_section(const tool_session *session, const char *heading, json_t *section)
+{
+    paragraph text = {session, heading};
+    const char *name = NULL;
+    json_t *value = NULL;
+    say(session, "\n");
+    for (size_t i = 0; i < json_array_size(section); i++)
+        add_word(&text, json_string_value(json_array_get(section, i)));
+    json_object_foreach(section, name, value)
+    {
+        char row[LINE_WIDTH];
+        snprintf(row, sizeof row, "%-*s %20lld", LIMIT_WIDTH, name,
+                 (long long)json_integer_value(value));
+        if (!json_is_false(value))
+            add_word(&text, json_is_true(value) ? name : row);
+    }
+    end_line(&text);
+}
+
+static outcome print_profile(const tool_session *session, const vkmat_target *target,
+                             json_t *profile)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(profile, key, value)
+    {
+        if (json_string_length(value) && strcmp(key, "name") != 0 && strcmp(key, "format") != 0)
+            print_row(session, key, json_string_value(value));
+    }
+    print_capabilities(session, target);
+    print_types(session, target);
+    TRY(print_subgroups(session, target));
+    print_float_controls(session, target);
+    json_object_foreach(profile, key, value)
+    {
+        if (json_object_size(value) || json_is_string(json_array_get(value, 0)))
+            print_section(session, key, value);
+    }
+    return SUCCESS;
+}
+
+/* The result is the profile itself, so that it loads as emu:FILE. */
+static outcome report_profile(tool_session *session, const vkmat_target *target)
+{
+    char *text = NULL;
+    TRY_LIBRARY(vkmat_target_to_json(target, &text));
+    json_t *profile = json_loads(text, 0, NULL);
+    vkmat_free(text);
+    outcome result = json_object_update(session->result, profile)
+                         ? out_of_memory()
+                         : print_profile(session, target, profile);
+    json_decref(profile);
+    return result;
+}
+
+static short_text tuple_text(const vkmat_tuple *tuple)
+{
+    short_text text;
+    snprintf(text.chars, sizeof text.chars, "%ux%ux%u %s x %s + %s -> %s%s%s%s", (unsigned)tuple->m,
+             (unsigned)tuple->n, (unsigned)tuple->k, vkmat_type_name(tuple->a),
+             vkmat_type_name(tuple->b), vkmat_type_name(tuple->c), vkmat_type_name(tuple->result),
+             tuple->saturating ? ", saturating" : "", tuple->flexible ? ", any multiple" : "",
+             tuple->scope == VKMAT_SCOPE_WORKGROUP ? ", workgroup scope" : "");
+    return text;
+}
+
+/* A tuple that no kernel can use is not a wrong one, and the others are still worth knowing. */
+static outcome verify_tuple(tool_session *session, uint32_t index, json_t *entry, uint32_t *wrong)
+{
+    vkmat_report report = VKMAT_REPORT();
+    double gflops = 0;
+    outcome ran = from_library(vkmat_tuple_verify(session->device, index, &report, &gflops));
+    if (ran != SUCCESS) {
+        say(session, "  %s: %s", ran == UNSUPPORTED ? "not run" : "FAILED", failure_message());
+        json_add(session, entry, "passed", ran == UNSUPPORTED ? json_null() : json_false());
+        json_add(session, entry, "message", json_text(failure_message()));
+        *wrong += ran != UNSUPPORTED;
+        return ran == UNSUPPORTED || ran == CHECK_FAILED ? SUCCESS : ran;
+    }
+    say(session, "  %s, %.3g GFLOP/s", report.passed ? "right" : "WRONG", gflops);
+    json_add(session, entry, "passed", json_boolean(report.passed));
+    json_add(session, entry, "gflops", json_double(gflops));
+    *wrong += !report.passed;
+    return SUCCESS;
+}
+
+static outcome report_tuples(tool_session *session, const vkmat_target *target, bool verify)
+{
+    json_t *verdicts = verify ? json_array() : NULL;
+    if (verify)
+        report_json(session, "verify", json_incref(verdicts));
+    say(session, "\n");
+    print_row(session, "coop. matrices",
+              vkmat_target_tuple(target, 0) ? "MxNxK A x B + C -> result" : "none");
+    uint32_t wrong = 0;
+    outcome result = SUCCESS;
+    for (uint32_t i = 0; result == SUCCESS && vkmat_target_tuple(target, i); i++) {
+        short_text name = tuple_text(vkmat_target_tuple(target, i));
+        say(session, "%*u %-*s", HEADING_WIDTH, (unsigned)i, verify ? 44 : 0, name.chars);
+        if (verify) {
+            json_t *entry = json_pack("{s:i, s:s}", "index", (int)i, "tuple", name.chars);
+            result = verify_tuple(session, i, entry, &wrong);
+            json_add(session, verdicts, NULL, entry);
+        }
+        say(session, "\n");
+    }
+    json_decref(verdicts);
+    if (result != SUCCESS || !verify)
+        return result;
+    report_json(session, "check", json_pack("{s:b}", "passed", !wrong));
+    return wrong ? fail(CHECK_FAILED, "%u of the tuples gave wrong results", (unsigned)wrong)
+                 : SUCCESS;
+}
+
+/* Every Vulkan device, for --device to choose from. */
+static outcome report_devices(tool_session *session)
+{
+    json_t *names = json_array();
+    vkmat_status status = VKMAT_OK;
+    say(session, "\n");
+    vkmat_target *target = NULL;
+    for (uint32_t i = 0; (status = vkmat_probe(i, &target)) == VKMAT_OK && target; i++) {
+        say(session, "%-*s %u: %s\n", HEADING_WIDTH, i ? "" : "all devices", (unsigned)i,
+            vkmat_target_name(target));
+        json_add(session, names, NULL, json_text(vkmat_target_name(target)));
+        vkmat_target_destroy(target);
+    }
+    report_json(session, "devices", names);
+    return from_library(status);
+}
+
+static outcome run_probe(tool_session *session, const void *settings)
+{
+    const vkmat_target *target = NULL;
+    session->label_width = HEADING_WIDTH;
+    TRY(session_target(session, &target));
+    TRY(report_profile(session, target));
+    TRY(report_tuples(session, target, ((const probe_settings *)settings)->verify));
+    return session_is_simulated(session) ? SUCCESS : report_devices(session);
+}
+
+const tool_command probe_command = {
+    .name = "probe",
+    .operands = "",
+    .summary = "describe a device: versions, types, limits and cooperative matrices",
+    .description =
+        "Describes the chosen device, after any narrowing, and names the others. With\n"
+        "--json the result is a profile: save it, and --device emu:FILE behaves as this\n"
+        "device on any machine.\n",
+    .takes = TAKES_DEVICE | TAKES_RUNNING,
+    .options = options,
+    .settings_size = sizeof(probe_settings),
+    .run = run_probe,
+};
