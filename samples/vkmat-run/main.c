@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <vkmat/target.h>
 
 static const tool_command *const commands[] = {
     &probe_command,   &gemm_command, &op_command,
