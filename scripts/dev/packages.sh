@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Fetches packages into $VKMAT_DEV_DIR.
+
+# conda_environment NAME PACKAGE...: makes $VKMAT_DEV_DIR/NAME hold these conda-forge packages.
+conda_environment() {
+    local prefix=$VKMAT_DEV_DIR/$1 action=create manager
+    shift
+    # The stamp is written last, so an interrupted download is taken up again.
+    [[ -d $prefix && $(cat "$prefix.packages" 2>/dev/null) == "$*" ]] && return
+    manager=$(type -P micromamba || type -P mamba || type -P conda) ||
+        die 4 "this needs packages from conda-forge, but there is no micromamba, mamba or conda.
+Install micromamba, a single file that needs no root, and run this again:
+    https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+    say "fetching into $prefix: $*"
+    [[ ! -d $prefix/conda-meta ]] || action=install
+    mkdir -p "$VKMAT_DEV_DIR"
+    "$manager" "$action" --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "$@" </dev/null >&2 || die 4 "$manager could not make $prefix"
+    printf '%s\n' "$*" >"$prefix.packages"
+}
+
+# apt-get with lists and downloads of its own, which needs no root.
+private_apt() {
+    local state=$VKMAT_DEV_DIR/apt
+    apt-get -qq -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state/cache" \
+        -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@" </dev/null
+}
+
+update_private_apt() {
+    local state=$VKMAT_DEV_DIR/apt
+    [[ -z $(find "$state/updated" -mtime -1 2>/dev/null) ]] || return 0
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial"
+    private_apt update >&2 && touch "$state/updated"
+}
+
+# Prints the packages that this machine lacks to run PACKAGE.
+missing_debian_packages() {
+    private_apt install --simulate --no-install-recommends "$1" | awk '$1 == "Inst" { print $2 }'
+}
+
+# debian_package NAME PACKAGE [with-dependencies]: unpacks it as $VKMAT_DEV_DIR/NAME.
+debian_package() {
+    local folder=$VKMAT_DEV_DIR/$1 packages=$2 work archive
+    [[ ! -d $folder ]] || return 0
+    have apt-get && have dpkg && update_private_apt || return 1
+    say "fetching into $folder: $2"
+    (($# < 3)) || packages+=" $(missing_debian_packages "$2" | grep -vx "$2" || true)"
+    work=$(mktemp -d "$folder.XXXXXX")
+    # shellcheck disable=SC2086 # a list of names
+    (cd "$work" && private_apt download $packages >&2) &&
+        for archive in "$work"/*.deb; do dpkg -x "$archive" "$work/files" || return 1; done &&
+        mv "$work/files" "$folder"
+    rm -rf "$work"
+    [[ -d $folder ]]
+}

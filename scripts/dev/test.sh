@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# ./dev test
+# shellcheck disable=SC2154 # the options and folders come from ./dev and sdk.sh
+
+require_validation_to_object() {
+    local output
+    if output=$("$build_dir/bin/validation_hazard" 2>&1) || [[ $output != *WRITE-AFTER-WRITE* ]]; then
+        die 1 "the validation layer did not stop a planted hazard: $output"
+    fi
+}
+
+# cmocka and pytest both count a skipped case as a pass.
+refuse_skips() {
+    local log=$build_dir/Testing/Temporary/LastTest.log
+    if grep -aE '^(skipped: |SKIPPED |Test Skipped)' "$log" | grep -v VKMAT_TEST_THOROUGH >&2; then
+        die 1 "tests were skipped; $log names them"
+    fi
+}
+
+run_tests() {
+    local options=(--parallel "$jobs" --output-on-failure --no-tests=error --timeout 600)
+    [[ $driver$sanitize ]] || select_opencl
+    prepare tests
+    build
+    if [[ $validate ]]; then
+        require_validation_to_object
+    fi
+    # A developer's own tuning must not change what is tested.
+    VKMAT_TUNING_FILE='' ctest --test-dir "$build_dir" "${options[@]}" "$@" || exit 1
+    [[ -z $no_skips ]] || refuse_skips
+}
