@@ -68,7 +68,8 @@ VKMAT_API vkmat_status vkmat_tuple_verify(vkmat_device *device, uint32_t index,
 
 /* 2:4 sparsity, on host views. With G = K / 4 rounded up, a dense [..., M, K] becomes `values`,
  * [..., M, 2 G] of the same type, and `positions`, [..., M, G] of VKMAT_U4: two 2-bit positions for
- * each four along K, the first in the low bits. Two values at one position add up.
+ * each four along K, the first in the low bits. Compression writes distinct positions. If the two
+ * are equal the second value wins, and a position at or past K is ignored.
  *
  * A group with more than two non-zeros is refused with its place, unless `prune` keeps the two of
  * largest magnitude. */

@@ -10,4 +10,9 @@ vkmat_status vm_ref_gemm(const vm_gemm_spec *spec);
 vkmat_status vm_ref_gemm_check(const vm_gemm_spec *spec, const vkmat_check_options *options,
                                vkmat_report *report);
 
+/* The check as it treats a large product, whatever the size: of each matrix it computes about one
+ * element in `period` on a lattice, and as many again in the most suspect rows. */
+vkmat_status vm_ref_gemm_check_sampled(const vm_gemm_spec *spec, const vkmat_check_options *options,
+                                       int64_t period, vkmat_report *report);
+
 #endif

@@ -109,36 +109,12 @@ static vkmat_status compress_group(const group *at)
     return VKMAT_OK;
 }
 
-/* The bits of the two values' sum; false when an integer type cannot hold it. */
-static bool sum_of_values(const group *at, uint64_t *bits)
-{
-    vkmat_type type = at->part[VALUES]->type;
-    double sum =
-        vm_ref_decode(type, bits_in(at, VALUES, 0)) + vm_ref_decode(type, bits_in(at, VALUES, 1));
-    *bits = vm_ref_encode(type, sum, VKMAT_ROUND_TO_NEAREST_EVEN, false);
-    return vkmat_type_is_float(type) || (vm_ref_decode(type, *bits) == sum && fabs(sum) < 0x1p53);
-}
-
-static vkmat_status require_sum_fits(const group *at)
-{
-    uint64_t positions = bits_in(at, POSITIONS, 0);
-    uint64_t sum = 0;
-    if ((positions & 3) == positions >> 2 && positions >> 2 < at->length &&
-        !sum_of_values(at, &sum))
-        return vm_invalid("two values share a position in the four from %s on, and %s cannot hold "
-                          "their sum",
-                          place_of(at).text, vkmat_type_name(at->part[VALUES]->type));
-    return VKMAT_OK;
-}
-
 static vkmat_status decompress_group(const group *at)
 {
     uint64_t positions = bits_in(at, POSITIONS, 0);
     uint64_t dense[GROUP] = {0};
     dense[positions & 3] = bits_in(at, VALUES, 0);
     dense[positions >> 2] = bits_in(at, VALUES, 1);
-    if ((positions & 3) == positions >> 2)
-        sum_of_values(at, &dense[positions & 3]);
     for (uint32_t place = 0; place < at->length; place++)
         set_bits_in(at, DENSE, place, dense[place]);
     return VKMAT_OK;
@@ -196,6 +172,5 @@ vkmat_status vkmat_sparse_decompress(const vkmat_view *values, const vkmat_view 
     const vkmat_view *const part[PARTS] = {dense, values, positions};
     VM_TRY(check_parts(part));
     VM_TRY(check_output(part, DENSE));
-    VM_TRY(each_group(part, require_sum_fits));
     return each_group(part, decompress_group);
 }

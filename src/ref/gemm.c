@@ -1,0 +1,225 @@
+/* The reference product, and the choice of which elements a check computes. */
+#include "ref/gemm.h"
+
+#include "base/arith.h"
+#include "base/status.h"
+#include "ref/product.h"
+#include "ref/tally.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static vm_lines all_of(int64_t count)
+{
+    return (vm_lines){.step = 1, .count = count};
+}
+
+static void store_element(void *context, const vm_product *product, const vm_element *element)
+{
+    (void)context;
+    vm_element_set_bits(product->d.view,
+                        vm_plane_offset(&product->d, element->row, element->column),
+                        vm_element_result(product, element));
+}
+
+vkmat_status vm_ref_gemm(const vm_gemm_spec *spec)
+{
+    if (spec->batch == 0)
+        return VKMAT_OK;
+    vm_workspace *workspace = NULL;
+    VM_TRY(vm_workspace_create(spec, &workspace));
+    vm_product product;
+    vm_product_begin(spec, &product);
+    for (int64_t matrix = 0; matrix < spec->batch; matrix++) {
+        vm_product_select(&product, matrix);
+        vm_product_visit(&product, workspace, all_of(spec->m), all_of(spec->n), store_element,
+                         NULL);
+    }
+    free(workspace);
+    return VKMAT_OK;
+}
+
+/* ---- The check ---- */
+
+typedef struct check {
+    vm_product product;
+    vm_workspace *workspace;
+    const vkmat_check_options *options;
+    int64_t period; /* 1 computes every element */
+    int64_t judged;
+    double terms_since_progress;
+    vm_tally tally;
+} check;
+
+static void report_progress(check *c)
+{
+    const vm_gemm_spec *spec = c->product.spec;
+    c->terms_since_progress += (double)spec->k + 64;
+    if (c->terms_since_progress < 0x1p25 || !c->options || !c->options->progress)
+        return;
+    c->terms_since_progress = 0;
+    double planned = (double)c->tally.report.elements * fmin(1, 2 / (double)c->period);
+    c->options->progress(c->options->progress_user, "checking",
+                         fmin(1, (double)c->judged / planned));
+}
+
+static void judge_element(void *context, const vm_product *product, const vm_element *element)
+{
+    check *c = context;
+    double actual = vm_plane_value(&product->d, element->row, element->column, 0);
+    vm_verdict verdict = vm_element_judge(product, element, actual);
+    int64_t position = product->first_result + element->row * product->spec->n + element->column;
+    bool integers = product->spec->accumulator == VKMAT_I32;
+    bool measurable = isfinite(actual) && isfinite(verdict.expected) &&
+                      verdict.right == (fabs(actual - verdict.expected) <= verdict.bound);
+    if (!integers && (measurable || vm_check_has_tolerance(c->options)))
+        vm_tally_float(&c->tally, position, actual, verdict.expected, verdict.bound);
+    else
+        vm_tally_exact(&c->tally, position, verdict.right, actual, verdict.expected);
+    c->judged++;
+    report_progress(c);
+}
+
+static void judge(check *c, vm_lines rows, vm_lines columns)
+{
+    vm_product_visit(&c->product, c->workspace, rows, columns, judge_element, c);
+}
+
+/* Returns how many of the ranked rows it took: a fixed share, and then the unexplained ones until
+ * one of them is wrong. */
+static int64_t judge_suspects(check *c, const int64_t *ranked, int64_t unexplained)
+{
+    const vm_gemm_spec *spec = c->product.spec;
+    int64_t share = vm_ceil_div(spec->m, c->period);
+    int64_t wanted = vm_min(spec->m, unexplained + share);
+    int64_t taken = 0;
+    do {
+        int64_t count = vm_min(wanted - taken, vm_max(share, 128));
+        judge(c, (vm_lines){.list = ranked + taken, .count = count}, all_of(spec->n));
+        taken += count;
+    } while (taken < wanted && c->tally.report.mismatches == 0);
+    return taken;
+}
+
+/* A step near the golden section that reaches every residue, which spreads a lattice evenly. */
+static int64_t lattice_step(int64_t period)
+{
+    for (int64_t step = (int64_t)(0.618 * (double)period + 0.5);; step++) {
+        int64_t x = step;
+        for (int64_t y = period; y != 0;) {
+            int64_t rest = x % y;
+            x = y;
+            y = rest;
+        }
+        if (x == 1)
+            return step;
+    }
+}
+
+/* Pairs each residue of the rows with one of the columns, so that every row, every column and every
+ * tile of a few times `period` elements is met. `chosen` has room for `count` rows. */
+static void judge_lattice(check *c, const int64_t *rows, int64_t count, uint64_t seed,
+                          int64_t *chosen)
+{
+    int64_t period = c->period;
+    int64_t step = lattice_step(period);
+    int64_t first = (int64_t)(seed % (uint64_t)period);
+    for (int64_t residue = 0; residue < period; residue++, first = (first + step) % period) {
+        vm_lines lines = {.list = chosen};
+        for (int64_t i = 0; i < count; i++)
+            if (rows[i] % period == residue)
+                chosen[lines.count++] = rows[i];
+        int64_t columns = vm_ceil_div(vm_max(c->product.spec->n - first, 0), period);
+        judge(c, lines, (vm_lines){.first = first, .step = period, .count = columns});
+    }
+}
+
+static vkmat_status judge_sample(check *c, uint64_t seed)
+{
+    int64_t m = c->product.spec->m;
+    int64_t *ranked = calloc((size_t)m, 2 * sizeof *ranked);
+    if (!ranked)
+        return vm_out_of_memory();
+    int64_t unexplained = 0;
+    vkmat_status status = vm_product_screen(&c->product, seed, ranked, &unexplained);
+    if (status == VKMAT_OK) {
+        int64_t taken = judge_suspects(c, ranked, unexplained);
+        judge_lattice(c, ranked + taken, m - taken, seed, ranked + m);
+    }
+    free(ranked);
+    return status;
+}
+
+static vkmat_status judge_batch(check *c, const vm_gemm_spec *spec)
+{
+    VM_TRY(vm_workspace_create(spec, &c->workspace));
+    vm_product_begin(spec, &c->product);
+    uint64_t seed = c->options ? c->options->seed : 0;
+    vkmat_status status = VKMAT_OK;
+    for (int64_t matrix = 0; matrix < spec->batch && status == VKMAT_OK; matrix++) {
+        vm_product_select(&c->product, matrix);
+        if (c->period == 1)
+            judge(c, all_of(spec->m), all_of(spec->n));
+        else
+            status = judge_sample(c, seed + (uint64_t)matrix);
+    }
+    free(c->workspace);
+    return status;
+}
+
+/* Whether projections cannot see through the epilogue, at least in places. */
+static bool hides_sums(const vm_gemm_spec *spec)
+{
+    bool clamps = spec->accumulator != VKMAT_I32 && !vkmat_type_is_float(spec->view[VM_D].type);
+    return spec->activation != VKMAT_ACTIVATION_NONE || spec->saturate || clamps;
+}
+
+static void describe_method(check *c, const vm_gemm_spec *spec)
+{
+    vkmat_report *report = &c->tally.report;
+    const char *standard = "against a derived bound";
+    if (spec->accumulator == VKMAT_I32)
+        standard = "exactly";
+    else if (vm_check_has_tolerance(c->options))
+        standard = "against the given tolerance";
+    if ((uint64_t)c->judged == report->elements)
+        (void)snprintf(report->method, sizeof report->method, "every element %s", standard);
+    else
+        (void)snprintf(report->method, sizeof report->method, "%" PRId64 " of them %s, the rest %s",
+                       c->judged, standard,
+                       hides_sums(spec) ? "for plausible size" : "by random projections");
+}
+
+vkmat_status vm_ref_gemm_check_sampled(const vm_gemm_spec *spec, const vkmat_check_options *options,
+                                       int64_t period, vkmat_report *report)
+{
+    VM_TRY(vm_check_options_valid(options));
+    check c = {.options = options, .period = period};
+    vm_tally_begin(&c.tally, &spec->view[VM_D], options, "D", "");
+    if (spec->batch > 0)
+        VM_TRY(judge_batch(&c, spec));
+    describe_method(&c, spec);
+    return vm_tally_finish(&c.tally, report);
+}
+
+/* The check may spend 64 multiply-adds on each element of the operands, and always a fixed number:
+ * more of them where samples are all that it has. */
+static int64_t sampling_period(const vm_gemm_spec *spec)
+{
+    double m = (double)spec->m;
+    double n = (double)spec->n;
+    double k = (double)spec->k;
+    double always = (hides_sums(spec) ? 0x1p31 : 0x1p27) / (double)vm_max(spec->batch, 1);
+    double budget = fmax(always, 64 * (m * k + k * n + m * n));
+    return m * n * k <= budget ? 1 : (int64_t)ceil(4 * m * n * k / budget);
+}
+
+vkmat_status vm_ref_gemm_check(const vm_gemm_spec *spec, const vkmat_check_options *options,
+                               vkmat_report *report)
+{
+    bool exhaustive = options && options->exhaustive;
+    return vm_ref_gemm_check_sampled(spec, options, exhaustive ? 1 : sampling_period(spec), report);
+}

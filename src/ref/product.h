@@ -1,0 +1,110 @@
+/* One matrix product out of a batch, as the parts of the GEMM reference see it. */
+#ifndef VM_REF_PRODUCT_H
+#define VM_REF_PRODUCT_H
+
+#include "tensor/gemm_spec.h"
+
+/* ---- Operands (product_operands.c) ---- */
+
+/* One matrix of a view, or of none. */
+typedef struct vm_plane {
+    const vkmat_view *view;
+    int64_t offset, row_stride, column_stride;
+} vm_plane;
+
+static inline int64_t vm_plane_offset(const vm_plane *plane, int64_t row, int64_t column)
+{
+    return plane->offset + row * plane->row_stride + column * plane->column_stride;
+}
+
+double vm_plane_value(const vm_plane *plane, int64_t row, int64_t column, double if_absent);
+
+/* A or B as lines along K: A's rows, or B's columns. */
+typedef struct vm_factor {
+    vm_plane values, positions;
+    vm_plane block_scale; /* multiplies the values */
+    vm_plane line_scale;  /* multiplies their sum */
+} vm_factor;
+
+typedef struct vm_product {
+    const vm_gemm_spec *spec;
+    vm_factor a, b;
+    vm_plane c, bias, d;
+    double alpha, beta;   /* as a kernel receives them */
+    vkmat_type working;   /* the precision of the epilogue: f32 or f64 */
+    double growth;        /* what K additions in the accumulator can lose, relatively */
+    int64_t first_result; /* the row-major position of this matrix in D */
+} vm_product;
+
+/* Starts at the first matrix. D must not be empty. */
+void vm_product_begin(const vm_gemm_spec *spec, vm_product *product);
+void vm_product_select(vm_product *product, int64_t matrix);
+
+/* What the error bound needs to know of a line. Starts zeroed. */
+typedef struct vm_line_facts {
+    double peak;      /* the largest magnitude */
+    double flushable; /* the sum of the magnitudes that a device may take for zero */
+    bool fractional;  /* not all whole numbers */
+    bool special;     /* holds an infinity or a NaN */
+} vm_line_facts;
+
+enum { VM_CHUNK = 256, VM_LANES = 4 };
+
+/* Reads the chunk of a line that starts at `start`, dense and with its block scales applied, and
+ * adds to `facts`. Returns its length, padded with zeros to a multiple of VM_LANES. */
+int64_t vm_product_load(const vm_product *product, const vm_factor *factor, int64_t line,
+                        int64_t start, double *values, vm_line_facts *facts);
+
+/* The magnitude below which a device may flush a value of this type. */
+double vm_flush_limit(vkmat_type type);
+
+/* ---- Sums (product_sums.c) ---- */
+
+/* One element of A B, before any line scale. */
+typedef struct vm_dot {
+    double sum, tail; /* the sum is their total; only an f64 product has a tail */
+    double magnitude; /* the sum of |a||b| */
+} vm_dot;
+
+typedef struct vm_element {
+    int64_t row, column;
+    vm_dot dot;
+    const vm_line_facts *a, *b;
+} vm_element;
+
+/* `count` rows or columns: those in `list`, or without one, every `step`th from `first`. */
+typedef struct vm_lines {
+    const int64_t *list;
+    int64_t first, step, count;
+} vm_lines;
+
+typedef void (*vm_element_fn)(void *context, const vm_product *product, const vm_element *element);
+
+/* Room for the sums of any one product of a spec. Release it with free. */
+typedef struct vm_workspace vm_workspace;
+vkmat_status vm_workspace_create(const vm_gemm_spec *spec, vm_workspace **workspace);
+
+/* Visits each element where the rows and the columns cross. */
+void vm_product_visit(const vm_product *product, vm_workspace *workspace, vm_lines rows,
+                      vm_lines columns, vm_element_fn visit, void *context);
+
+/* ---- The epilogue and the bound (product_element.c) ---- */
+
+/* The bits that D should hold. */
+uint64_t vm_element_result(const vm_product *product, const vm_element *element);
+
+typedef struct vm_verdict {
+    double expected;
+    double bound; /* how far from `expected` a right result may lie, on the actual one's side */
+    bool right;
+} vm_verdict;
+vm_verdict vm_element_judge(const vm_product *product, const vm_element *element, double actual);
+
+/* ---- Finding suspect rows in quadratic time (product_screen.c) ---- */
+
+/* Lists all M rows, most suspect first. The first *unexplained of them hold something that only
+ * computing them can settle, such as a NaN. */
+vkmat_status vm_product_screen(const vm_product *product, uint64_t seed, int64_t *rows,
+                               int64_t *unexplained);
+
+#endif

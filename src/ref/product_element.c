@@ -1,0 +1,246 @@
+/* From one sum to one element of D, and the values that a right kernel may give there.
+ * docs/numerics.md derives the bound. */
+#include "ref/number.h"
+#include "ref/product.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Roundings, each of a whole unit in the last place: of one term (two block scales and the
+ * product), of the epilogue, and of an activation's erf or exp relative to its argument. */
+enum { TERM_ROUNDINGS = 3, EPILOGUE_ROUNDINGS = 6, ACTIVATION_ROUNDINGS = 16 };
+/* Neither gelu nor silu is steeper anywhere. */
+static const double steepest_slope = 1.13;
+
+/* The element is activation(alpha * a_scale * b_scale * sum + beta * c + bias). */
+typedef struct epilogue {
+    double a_scale, b_scale, c, bias;
+    double factor; /* of the sum */
+} epilogue;
+
+typedef struct interval {
+    double low, high;
+} interval;
+
+static epilogue epilogue_at(const vm_product *product, const vm_element *at)
+{
+    epilogue terms = {
+        .a_scale = vm_plane_value(&product->a.line_scale, at->row, 0, 1),
+        .b_scale = vm_plane_value(&product->b.line_scale, at->column, 0, 1),
+        .c = vm_plane_value(&product->c, at->row, at->column, 0),
+        .bias = vm_plane_value(&product->bias, at->row, at->column, 0),
+    };
+    terms.factor = product->alpha * terms.a_scale * terms.b_scale;
+    return terms;
+}
+
+static uint64_t integer_result(const vm_product *product, const vm_element *at)
+{
+    const vm_gemm_spec *spec = product->spec;
+    epilogue terms = epilogue_at(product, at);
+    uint64_t total = (uint64_t)(int64_t)terms.factor * (uint64_t)(int64_t)at->dot.sum +
+                     (uint64_t)((int64_t)product->beta * (int64_t)terms.c + (int64_t)terms.bias);
+    uint64_t bits =
+        vm_ref_cast(VKMAT_I64, total, VKMAT_I32, VKMAT_ROUND_TO_NEAREST_EVEN, spec->saturate);
+    if (spec->activation == VKMAT_ACTIVATION_RELU && bits >> 31)
+        bits = 0;
+    return vm_ref_cast(VKMAT_I32, bits, product->d.view->type, VKMAT_ROUND_TO_NEAREST_EVEN,
+                       spec->saturate);
+}
+
+static double before_activation(const vm_product *product, const epilogue *terms, vm_dot dot)
+{
+    double scaled_c = product->beta * terms->c;
+    double value = terms->factor * dot.sum + scaled_c + terms->bias;
+    if (product->working != VKMAT_F64 || !isfinite(value))
+        return value;
+    /* Keeps what the sum's tail and beta C would lose where C cancels A B. */
+    double small = terms->factor * dot.tail + fma(product->beta, terms->c, -scaled_c);
+    return fma(terms->factor, dot.sum, scaled_c) + terms->bias + small;
+}
+
+/* A NaN stays one. */
+static double activate(vkmat_activation activation, double x)
+{
+    if (activation == VKMAT_ACTIVATION_NONE)
+        return x;
+    if (activation == VKMAT_ACTIVATION_RELU || isinf(x))
+        return x < 0 ? 0 : x;
+    if (activation == VKMAT_ACTIVATION_GELU)
+        return 0.5 * x * erfc(-x * sqrt(0.5));
+    return x / (1 + exp(-x));
+}
+
+uint64_t vm_element_result(const vm_product *product, const vm_element *element)
+{
+    const vm_gemm_spec *spec = product->spec;
+    if (spec->accumulator == VKMAT_I32)
+        return integer_result(product, element);
+    epilogue terms = epilogue_at(product, element);
+    double value = activate(spec->activation, before_activation(product, &terms, element->dot));
+    return vm_ref_encode(product->d.view->type, value, VKMAT_ROUND_TO_NEAREST_EVEN, spec->saturate);
+}
+
+/* ---- The bound ---- */
+
+/* In whatever order the terms are added, no partial sum is larger than all those of one sign. */
+static double largest_partial_sum(vm_dot dot)
+{
+    return dot.magnitude / 2 + fabs(dot.sum) / 2;
+}
+
+static bool sums_exactly(const vm_product *product, const vm_element *at)
+{
+    return !at->a->fractional && !at->b->fractional &&
+           largest_partial_sum(at->dot) * vm_ref_epsilon(product->spec->accumulator) <= 1;
+}
+
+static double sum_error(const vm_product *product, const vm_element *at)
+{
+    const vm_gemm_spec *spec = product->spec;
+    double terms = TERM_ROUNDINGS * vm_ref_epsilon(spec->accumulator) * at->dot.magnitude;
+    double flushed = at->a->flushable * at->b->peak + at->b->flushable * at->a->peak +
+                     2 * (double)spec->k * vm_ref_least_normal(spec->accumulator);
+    return product->growth * (largest_partial_sum(at->dot) + terms) + terms + flushed;
+}
+
+static bool may_flush(const vm_plane *plane, double value)
+{
+    return plane->view && fabs(value) < vm_flush_limit(plane->view->type);
+}
+
+static double at_least_one(double value)
+{
+    return fabs(value) > 1 ? fabs(value) : 1;
+}
+
+/* What goes missing when an input of the epilogue, or a step of it, is flushed to zero. */
+static double epilogue_flushes(const vm_product *product, const epilogue *terms, double sum)
+{
+    double tiny = vm_ref_least_normal(product->working);
+    double lost = EPILOGUE_ROUNDINGS * tiny;
+    if (product->a.line_scale.view || product->b.line_scale.view)
+        lost *= at_least_one(product->alpha) * at_least_one(terms->a_scale) *
+                at_least_one(terms->b_scale) * at_least_one(sum);
+    if (may_flush(&product->a.line_scale, terms->a_scale) ||
+        may_flush(&product->b.line_scale, terms->b_scale))
+        lost += fabs(terms->factor * sum);
+    if (may_flush(&product->c, terms->c))
+        lost += fabs(product->beta * terms->c);
+    if (may_flush(&product->bias, terms->bias))
+        lost += fabs(terms->bias);
+    return lost;
+}
+
+static double error_before_activation(const vm_product *product, const epilogue *terms,
+                                      const vm_element *at)
+{
+    double scaled_c = fabs(product->beta * terms->c);
+    double error = 0;
+    /* C may be what the accumulator starts from. */
+    if (!sums_exactly(product, at))
+        error = fabs(terms->factor) * sum_error(product, at) + product->growth * scaled_c;
+    double roundings = EPILOGUE_ROUNDINGS * vm_ref_epsilon(product->working);
+    return error + roundings * (fabs(terms->factor * at->dot.sum) + error) + roundings * scaled_c +
+           roundings * fabs(terms->bias) + epilogue_flushes(product, terms, at->dot.sum);
+}
+
+static interval after_activation(const vm_product *product, double x, double error)
+{
+    vkmat_activation activation = product->spec->activation;
+    if (activation <= VKMAT_ACTIVATION_RELU)
+        return (interval){activate(activation, x - error), activate(activation, x + error)};
+    double value = activate(activation, x);
+    double radius = steepest_slope * error +
+                    ACTIVATION_ROUNDINGS * vm_ref_epsilon(product->working) * (fabs(x) + error);
+    return (interval){value - radius, value + radius};
+}
+
+/* What D holds for a value. */
+static double stored(const vm_product *product, double value, vkmat_rounding rounding)
+{
+    vkmat_type type = product->d.view->type;
+    if (type == VKMAT_F32 && fabs(value) <= FLT_MAX)
+        return (float)value;
+    return vm_ref_decode(type, vm_ref_encode(type, value, rounding, product->spec->saturate));
+}
+
+/* Vulkan lets a device truncate when it converts to f16, and flush any denormal result. */
+static double stored_end(const vm_product *product, double end, bool upper)
+{
+    vkmat_type type = product->d.view->type;
+    bool inner = upper ? end < 0 : end > 0;
+    if (inner && fabs(end) < vm_flush_limit(type))
+        return 0;
+    bool truncates = inner && type == VKMAT_F16 && fabs(end) <= vm_ref_largest(type);
+    return stored(product, end, truncates ? VKMAT_ROUND_TOWARD_ZERO : VKMAT_ROUND_TO_NEAREST_EVEN);
+}
+
+static bool same(double x, double y)
+{
+    return x == y || (isnan(x) && isnan(y));
+}
+
+/* Written out, gelu and silu of minus infinity are infinity times zero. */
+static bool results_from(const vm_product *product, double x, double actual)
+{
+    vkmat_activation activation = product->spec->activation;
+    if (x == -INFINITY && activation > VKMAT_ACTIVATION_RELU &&
+        same(actual, stored(product, NAN, VKMAT_ROUND_TO_NEAREST_EVEN)))
+        return true;
+    return same(actual, stored(product, activate(activation, x), VKMAT_ROUND_TO_NEAREST_EVEN));
+}
+
+/* Whether finite terms of one sign can overflow on the way, and that gives `actual`. */
+static bool results_from_overflow(const vm_product *product, const epilogue *terms,
+                                  const vm_element *at, double actual)
+{
+    if (at->a->special || at->b->special)
+        return false;
+    double room = fmin(vm_ref_largest(product->spec->accumulator),
+                       vm_ref_largest(product->working) / at_least_one(terms->factor)) /
+                  (1 + product->growth);
+    bool up = !(at->dot.magnitude / 2 + at->dot.sum / 2 <= room);
+    bool down = !(at->dot.magnitude / 2 - at->dot.sum / 2 <= room);
+    const double sums[] = {INFINITY, -INFINITY, NAN};
+    const bool possible[] = {up, down, up && down};
+    for (int i = 0; i < 3; i++)
+        if (possible[i] &&
+            results_from(product, before_activation(product, terms, (vm_dot){sums[i]}), actual))
+            return true;
+    return false;
+}
+
+static void judge_finite(const vm_product *product, interval exact, double actual,
+                         vm_verdict *verdict)
+{
+    double low = stored_end(product, exact.low, false);
+    double high = stored_end(product, exact.high, true);
+    /* Past its range e4m3 has a NaN where other types have an infinity. */
+    bool reaches_nan = (isnan(low) && !isnan(exact.low)) || (isnan(high) && !isnan(exact.high));
+    low = isnan(low) ? copysign(INFINITY, exact.low) : low;
+    high = isnan(high) ? copysign(INFINITY, exact.high) : high;
+    verdict->right = isnan(actual) ? reaches_nan : actual >= low && actual <= high;
+    verdict->bound = fabs((actual < verdict->expected ? low : high) - verdict->expected);
+}
+
+vm_verdict vm_element_judge(const vm_product *product, const vm_element *element, double actual)
+{
+    if (product->spec->accumulator == VKMAT_I32) {
+        double expected = vm_ref_decode(product->d.view->type, integer_result(product, element));
+        return (vm_verdict){.expected = expected, .right = actual == expected};
+    }
+    epilogue terms = epilogue_at(product, element);
+    double x = before_activation(product, &terms, element->dot);
+    double value = activate(product->spec->activation, x);
+    vm_verdict verdict = {.expected = stored(product, value, VKMAT_ROUND_TO_NEAREST_EVEN)};
+    if (isfinite(x))
+        judge_finite(
+            product,
+            after_activation(product, x, error_before_activation(product, &terms, element)), actual,
+            &verdict);
+    else
+        verdict.right = results_from(product, x, actual);
+    verdict.right = verdict.right || results_from_overflow(product, &terms, element, actual);
+    return verdict;
+}

@@ -1,0 +1,145 @@
+/* Reading a product's operands as doubles. */
+#include "base/arith.h"
+#include "ref/number.h"
+#include "ref/product.h"
+#include "tensor/view.h"
+
+#include <math.h>
+#include <string.h>
+
+double vm_plane_value(const vm_plane *plane, int64_t row, int64_t column, double if_absent)
+{
+    double value = if_absent;
+    if (plane->view)
+        vm_ref_decode_run(plane->view, vm_plane_offset(plane, row, column), 0, 1, &value);
+    return value;
+}
+
+/* B and its scale are turned, so that a line is a row of either factor. */
+static vm_plane plane_of(const vm_gemm_spec *spec, vm_operand operand, int64_t matrix)
+{
+    const vkmat_view *view = &spec->view[operand];
+    if (!vm_view_present(view))
+        return (vm_plane){0};
+    uint32_t last = view->rank - 1;
+    uint32_t turned = operand == VM_B || operand == VM_B_SCALE;
+    return (vm_plane){
+        .view = view,
+        .offset = vm_view_offset_at(view, matrix * view->shape[last - 1] * view->shape[last]),
+        .row_stride = view->stride[last - 1 + turned],
+        .column_stride = view->stride[last - turned],
+    };
+}
+
+static vm_factor factor_of(const vm_gemm_spec *spec, vm_operand values, vm_operand scale,
+                           int64_t matrix)
+{
+    vm_factor factor = {.values = plane_of(spec, values, matrix)};
+    vm_plane scales = plane_of(spec, scale, matrix);
+    if (scales.view && scales.view->shape[scales.view->rank - (scale == VM_A_SCALE ? 1 : 2)] > 1)
+        factor.block_scale = scales;
+    else
+        factor.line_scale = scales;
+    return factor;
+}
+
+void vm_product_select(vm_product *product, int64_t matrix)
+{
+    const vm_gemm_spec *spec = product->spec;
+    product->a = factor_of(spec, VM_A, VM_A_SCALE, matrix);
+    product->a.positions = plane_of(spec, VM_POSITIONS, matrix);
+    product->b = factor_of(spec, VM_B, VM_B_SCALE, matrix);
+    product->c = plane_of(spec, VM_C, matrix);
+    product->bias = plane_of(spec, VM_BIAS, matrix);
+    product->d = plane_of(spec, VM_D, matrix);
+    product->first_result = matrix * spec->m * spec->n;
+}
+
+void vm_product_begin(const vm_gemm_spec *spec, vm_product *product)
+{
+    bool narrow = spec->accumulator != VKMAT_F64 && spec->accumulator != VKMAT_I32;
+    *product = (vm_product){
+        .spec = spec,
+        .alpha = narrow ? (float)spec->alpha : spec->alpha,
+        .beta = narrow ? (float)spec->beta : spec->beta,
+        .working = narrow ? VKMAT_F32 : VKMAT_F64,
+    };
+    /* An addition never loses more than its smaller operand, which caps the growth. */
+    if (spec->accumulator != VKMAT_I32)
+        product->growth = fmin(expm1((double)spec->k * vm_ref_epsilon(spec->accumulator)), 2);
+    /* With nothing to multiply, even an infinite alpha adds nothing. */
+    if (spec->k == 0)
+        product->alpha = 0;
+    vm_product_select(product, 0);
+}
+
+/* The denormals of e4m3 are normal in every type that a device computes in. */
+double vm_flush_limit(vkmat_type type)
+{
+    return vkmat_type_is_float(type) && type != VKMAT_E4M3 ? vm_ref_least_normal(type) : 0;
+}
+
+/* `values` has room for whole groups. */
+static void load_sparse(const vm_factor *factor, int64_t line, int64_t start, int64_t count,
+                        double *values)
+{
+    for (int64_t at = 0; at < count; at += 4) {
+        int64_t group = (start + at) / 4;
+        int positions = (int)vm_plane_value(&factor->positions, line, group, 0);
+        memset(values + at, 0, 4 * sizeof *values);
+        values[at + positions % 4] = vm_plane_value(&factor->values, line, 2 * group, 0);
+        values[at + positions / 4] = vm_plane_value(&factor->values, line, 2 * group + 1, 0);
+    }
+}
+
+static void gather_facts(const double *values, int64_t count, double flush_limit,
+                         vm_line_facts *facts)
+{
+    vm_line_facts found = *facts;
+    for (int64_t i = 0; i < count; i++) {
+        double size = fabs(values[i]);
+        found.peak = size > found.peak ? size : found.peak;
+        found.flushable += size < flush_limit ? size : 0;
+        found.special |= !isfinite(size);
+        found.fractional = found.fractional || !(size < 0x1p53) || size != (double)(int64_t)size;
+    }
+    *facts = found;
+}
+
+static void apply_block_scales(const vm_product *product, const vm_factor *factor, int64_t line,
+                               int64_t start, int64_t count, double *values, vm_line_facts *facts)
+{
+    int64_t block = product->spec->scale_block;
+    double value_limit = vm_flush_limit(factor->values.view->type);
+    double scale_limit = vm_flush_limit(factor->block_scale.view->type);
+    double result_limit = vm_flush_limit(product->spec->accumulator);
+    for (int64_t at = 0; at < count;) {
+        double scale = vm_plane_value(&factor->block_scale, line, (start + at) / block, 1);
+        int64_t length = vm_min(count - at, block - (start + at) % block);
+        for (int64_t i = at; i < at + length; i++)
+            values[i] *= scale;
+        double limit = fmax(value_limit * fabs(scale), result_limit);
+        gather_facts(values + at, length, fabs(scale) < scale_limit ? INFINITY : limit, facts);
+        at += length;
+    }
+    facts->fractional = true;
+}
+
+int64_t vm_product_load(const vm_product *product, const vm_factor *factor, int64_t line,
+                        int64_t start, double *values, vm_line_facts *facts)
+{
+    const vm_plane *plane = &factor->values;
+    int64_t count = vm_min(product->spec->k - start, VM_CHUNK);
+    if (factor->positions.view)
+        load_sparse(factor, line, start, count, values);
+    else
+        vm_ref_decode_run(plane->view, vm_plane_offset(plane, line, start), plane->column_stride,
+                          count, values);
+    if (factor->block_scale.view)
+        apply_block_scales(product, factor, line, start, count, values, facts);
+    else
+        gather_facts(values, count, vm_flush_limit(plane->view->type), facts);
+    while (count % VM_LANES)
+        values[count++] = 0;
+    return count;
+}

@@ -1,0 +1,227 @@
+/* Freivalds' method as a screen: A (B x) costs quadratic time, and differs from D x in the rows
+ * that hold an error. The worst-case bound of a whole row would hide a wrong element, so the
+ * residuals give no verdict. They only rank the rows, for the check to compute the worst in full.
+ *
+ * Each row is projected in segments, so that an error competes with the rounding of fewer
+ * neighbours, and each segment twice, so that two errors do not cancel. */
+#include "base/arith.h"
+#include "base/status.h"
+#include "ref/number.h"
+#include "ref/product.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { SEGMENTS = 8, TRIALS = 2 };
+
+typedef struct row_state {
+    double projection[SEGMENTS][TRIALS]; /* of A B, without A's line scale */
+    double norm;
+    double suspicion;
+    int64_t index;
+} row_state;
+
+typedef struct column_state {
+    double weight[TRIALS];
+    double norm, scale;
+} column_state;
+
+typedef struct screen {
+    const vm_product *product;
+    row_state *rows;
+    column_state *columns;
+    int64_t segment_length;
+    bool wraps;
+    double lowest, largest; /* where D clamps */
+    double sum_epsilon, output_epsilon, output_step;
+} screen;
+
+/* SplitMix64 */
+static uint64_t next_random(uint64_t *state)
+{
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+/* Weights are odd, so that no single error vanishes where integers wrap. For floats they also even
+ * out the columns' sizes, so that large ones do not drown the rest. */
+static void choose_weights(screen *s, uint64_t seed)
+{
+    const vm_gemm_spec *spec = s->product->spec;
+    for (int64_t i = 0; spec->accumulator != VKMAT_I32 && i < spec->m; i++)
+        for (int64_t j = 0; j < spec->n; j++)
+            s->columns[j].scale += fabs(vm_plane_value(&s->product->d, i, j, 0));
+    for (int64_t j = 0; j < spec->n; j++) {
+        column_state *column = &s->columns[j];
+        bool usable = column->scale > 0x1p-900 && column->scale < 0x1p900;
+        for (int trial = 0; trial < TRIALS; trial++) {
+            uint64_t bits = next_random(&seed);
+            double weight = (double)(bits % 128 | 129) / (usable ? column->scale : 1);
+            column->weight[trial] = bits >> 63 ? -weight : weight;
+        }
+        column->scale = vm_plane_value(&s->product->b.line_scale, j, 0, 1);
+    }
+}
+
+static double dot(const double *x, const double *y, int64_t count)
+{
+    double even = 0;
+    double odd = 0;
+    for (int64_t i = 0; i < count; i += 2) {
+        even += x[i] * y[i];
+        odd += x[i + 1] * y[i + 1];
+    }
+    return even + odd;
+}
+
+/* Adds one chunk of K to the projections, and to the squares of the norms. */
+static void project_chunk(screen *s, int64_t start)
+{
+    const vm_product *product = s->product;
+    double mixed[SEGMENTS][TRIALS][VM_CHUNK] = {0};
+    double line[VM_CHUNK];
+    vm_line_facts unused = {.fractional = true};
+    for (int64_t j = 0; j < product->spec->n; j++) {
+        column_state *column = &s->columns[j];
+        int64_t count = vm_product_load(product, &product->b, j, start, line, &unused);
+        column->norm += dot(line, line, count);
+        for (int trial = 0; trial < TRIALS; trial++)
+            for (int64_t k = 0; k < count; k++)
+                mixed[j / s->segment_length][trial][k] +=
+                    column->weight[trial] * column->scale * line[k];
+    }
+    for (int64_t i = 0; i < product->spec->m; i++) {
+        row_state *row = &s->rows[i];
+        int64_t count = vm_product_load(product, &product->a, i, start, line, &unused);
+        row->norm += dot(line, line, count);
+        for (int segment = 0; segment < SEGMENTS; segment++)
+            for (int trial = 0; trial < TRIALS; trial++)
+                row->projection[segment][trial] += dot(line, mixed[segment][trial], count);
+    }
+}
+
+/* Whether the epilogue has lost the value that went into it. */
+static bool is_opaque(const screen *s, double actual)
+{
+    vkmat_activation activation = s->product->spec->activation;
+    if (activation > VKMAT_ACTIVATION_RELU || (activation == VKMAT_ACTIVATION_RELU && actual == 0))
+        return true;
+    return !s->wraps && (actual <= s->lowest || actual >= s->largest);
+}
+
+/* No activation makes a value larger, and none goes below -0.28. */
+static bool is_plausible(const screen *s, double actual, double ceiling)
+{
+    vkmat_activation activation = s->product->spec->activation;
+    if (s->wraps)
+        return true;
+    if (activation != VKMAT_ACTIVATION_NONE &&
+        actual < (activation == VKMAT_ACTIVATION_RELU ? 0 : -0.32))
+        return false;
+    return isfinite(ceiling) && fabs(actual) <= 1.25 * ceiling + s->output_step;
+}
+
+/* The residual of one segment of a row, over the rounding to be expected there. */
+static double segment_suspicion(const screen *s, const row_state *row, int64_t segment)
+{
+    const vm_product *product = s->product;
+    double factor = product->alpha * vm_plane_value(&product->a.line_scale, row->index, 0, 1);
+    double residual[TRIALS] = {-factor * row->projection[segment][0],
+                               -factor * row->projection[segment][1]};
+    double noise = DBL_MIN;
+    bool opaque = false;
+    int64_t end = vm_min((segment + 1) * s->segment_length, product->spec->n);
+    for (int64_t j = segment * s->segment_length; j < end; j++) {
+        const column_state *column = &s->columns[j];
+        double actual = vm_plane_value(&product->d, row->index, j, 0);
+        double added = product->beta * vm_plane_value(&product->c, row->index, j, 0) +
+                       vm_plane_value(&product->bias, row->index, j, 0);
+        /* By Cauchy and Schwarz. */
+        double ceiling = fabs(factor * column->scale) * row->norm * column->norm + fabs(added);
+        if (!is_plausible(s, actual, ceiling))
+            return INFINITY;
+        opaque |= is_opaque(s, actual);
+        for (int trial = 0; trial < TRIALS; trial++)
+            residual[trial] += column->weight[trial] * (actual - added);
+        double rounding = column->weight[0] * (s->sum_epsilon * ceiling + s->output_step +
+                                               s->output_epsilon * fabs(actual));
+        noise += rounding * rounding;
+    }
+    for (int trial = 0; s->wraps && trial < TRIALS; trial++)
+        residual[trial] = remainder(residual[trial], s->largest - s->lowest + 1);
+    double suspicion = opaque ? 0 : hypot(residual[0], residual[1]) / sqrt(noise);
+    return isnan(suspicion) ? INFINITY : suspicion;
+}
+
+static int more_suspect_first(const void *left, const void *right)
+{
+    const row_state *x = left;
+    const row_state *y = right;
+    if (x->suspicion != y->suspicion)
+        return x->suspicion > y->suspicion ? -1 : 1;
+    return (x->index > y->index) - (x->index < y->index);
+}
+
+static void rank_rows(screen *s, uint64_t seed)
+{
+    const vm_gemm_spec *spec = s->product->spec;
+    choose_weights(s, next_random(&seed));
+    for (int64_t start = 0; start < spec->k; start += VM_CHUNK)
+        project_chunk(s, start);
+    for (int64_t j = 0; j < spec->n; j++)
+        s->columns[j].norm = sqrt(s->columns[j].norm);
+    for (int64_t i = 0; i < spec->m; i++) {
+        row_state *row = &s->rows[i];
+        row->index = i;
+        row->norm = sqrt(row->norm);
+        /* Rows that nothing tells apart are taken in random order. */
+        row->suspicion = (double)(next_random(&seed) >> 11) * 0x1p-100;
+        for (int64_t segment = 0; segment < SEGMENTS; segment++)
+            row->suspicion = fmax(row->suspicion, segment_suspicion(s, row, segment));
+    }
+    qsort(s->rows, (size_t)spec->m, sizeof *s->rows, more_suspect_first);
+}
+
+static screen screen_for(const vm_product *product)
+{
+    const vm_gemm_spec *spec = product->spec;
+    vkmat_type output = product->d.view->type;
+    bool integers = spec->accumulator == VKMAT_I32;
+    screen s = {
+        .product = product,
+        .segment_length = vm_ceil_div(spec->n, SEGMENTS),
+        .wraps = integers && !spec->saturate,
+        .lowest = vm_ref_lowest(output),
+        .largest = vm_ref_largest(output),
+        .sum_epsilon = integers ? 0 : vm_ref_epsilon(spec->accumulator),
+        .output_step = 1,
+    };
+    if (vkmat_type_is_float(output)) {
+        s.output_epsilon = vm_ref_epsilon(output);
+        s.output_step = vm_ref_least_normal(output) * s.output_epsilon;
+    }
+    return s;
+}
+
+vkmat_status vm_product_screen(const vm_product *product, uint64_t seed, int64_t *rows,
+                               int64_t *unexplained)
+{
+    screen s = screen_for(product);
+    s.rows = calloc((size_t)product->spec->m, sizeof *s.rows);
+    s.columns = calloc((size_t)product->spec->n, sizeof *s.columns);
+    bool allocated = s.rows && s.columns;
+    if (allocated) {
+        rank_rows(&s, seed);
+        *unexplained = 0;
+        for (int64_t i = 0; i < product->spec->m; i++) {
+            rows[i] = s.rows[i].index;
+            *unexplained += isinf(s.rows[i].suspicion) != 0;
+        }
+    }
+    free(s.rows);
+    free(s.columns);
+    return allocated ? VKMAT_OK : vm_out_of_memory();
+}

@@ -1,0 +1,141 @@
+/* The sums of a product, block by block, so that memory does not grow with the operands.
+ *
+ * A product of two values up to f32 is exact in a double, and so is any sum of integer ones. An f64
+ * product keeps the rounding error of each step as well (Ogita, Rump and Oishi's Dot2). */
+#include "base/arith.h"
+#include "base/status.h"
+#include "ref/product.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK = 128 };
+
+/* One chunk of up to BLOCK lines. */
+typedef struct panel {
+    double *values;
+    int64_t count;
+    int64_t line[BLOCK];
+    vm_line_facts facts[BLOCK];
+} panel;
+
+struct vm_workspace {
+    panel a, b;
+    int64_t pitch;
+    vm_dot dots[];
+};
+
+vkmat_status vm_workspace_create(const vm_gemm_spec *spec, vm_workspace **workspace)
+{
+    int64_t rows = vm_min(spec->m, BLOCK);
+    int64_t columns = vm_min(spec->n, BLOCK);
+    int64_t pitch = vm_round_up(vm_min(spec->k, VM_CHUNK), VM_LANES);
+    vm_workspace *room = malloc(sizeof *room + (size_t)(rows * columns) * sizeof(vm_dot) +
+                                (size_t)((rows + columns) * pitch) * sizeof(double));
+    if (!room)
+        return vm_out_of_memory();
+    room->pitch = pitch;
+    room->a.values = (double *)(room->dots + rows * columns);
+    room->b.values = room->a.values + rows * pitch;
+    *workspace = room;
+    return VKMAT_OK;
+}
+
+static void add_plain(const double *a, const double *b, int64_t count, vm_dot *dot)
+{
+    double sum[VM_LANES] = {0};
+    double magnitude[VM_LANES] = {0};
+    for (int64_t i = 0; i < count; i += VM_LANES) {
+        const double term[VM_LANES] = {a[i] * b[i], a[i + 1] * b[i + 1], a[i + 2] * b[i + 2],
+                                       a[i + 3] * b[i + 3]};
+        /* Written out, so that compilers keep the lanes in vector registers. */
+        sum[0] += term[0];
+        sum[1] += term[1];
+        sum[2] += term[2];
+        sum[3] += term[3];
+        magnitude[0] += fabs(term[0]);
+        magnitude[1] += fabs(term[1]);
+        magnitude[2] += fabs(term[2]);
+        magnitude[3] += fabs(term[3]);
+    }
+    for (int lane = 0; lane < VM_LANES; lane++) {
+        dot->sum += sum[lane];
+        dot->magnitude += magnitude[lane];
+    }
+}
+
+static void add_compensated(const double *a, const double *b, int64_t count, vm_dot *dot)
+{
+    vm_dot total = *dot;
+    for (int64_t i = 0; i < count; i++) {
+        double term = a[i] * b[i];
+        double sum = total.sum + term;
+        double taken = sum - total.sum;
+        total.tail += (total.sum - (sum - taken)) + (term - taken) + fma(a[i], b[i], -term);
+        total.sum = sum;
+        total.magnitude += fabs(term);
+    }
+    if (!isfinite(total.tail))
+        total.tail = 0;
+    *dot = total;
+}
+
+static void choose_lines(panel *to, vm_lines lines, int64_t from)
+{
+    to->count = vm_min(lines.count - from, BLOCK);
+    for (int64_t i = 0; i < to->count; i++) {
+        to->line[i] = lines.list ? lines.list[from + i] : lines.first + (from + i) * lines.step;
+        to->facts[i] = (vm_line_facts){0};
+    }
+}
+
+static int64_t load_panel(const vm_product *product, const vm_factor *factor, int64_t start,
+                          int64_t pitch, panel *to)
+{
+    int64_t length = 0;
+    for (int64_t i = 0; i < to->count; i++)
+        length = vm_product_load(product, factor, to->line[i], start, to->values + i * pitch,
+                                 &to->facts[i]);
+    return length;
+}
+
+static void sum_block(const vm_product *product, vm_workspace *room)
+{
+    bool compensated = product->spec->accumulator == VKMAT_F64;
+    memset(room->dots, 0, (size_t)(room->a.count * room->b.count) * sizeof(vm_dot));
+    for (int64_t start = 0; start < product->spec->k; start += VM_CHUNK) {
+        load_panel(product, &product->a, start, room->pitch, &room->a);
+        int64_t length = load_panel(product, &product->b, start, room->pitch, &room->b);
+        vm_dot *dot = room->dots;
+        for (int64_t i = 0; i < room->a.count; i++)
+            for (int64_t j = 0; j < room->b.count; j++)
+                (compensated ? add_compensated : add_plain)(room->a.values + i * room->pitch,
+                                                            room->b.values + j * room->pitch,
+                                                            length, dot++);
+    }
+}
+
+static void visit_block(const vm_product *product, const vm_workspace *room, vm_element_fn visit,
+                        void *context)
+{
+    const vm_dot *dot = room->dots;
+    for (int64_t i = 0; i < room->a.count; i++)
+        for (int64_t j = 0; j < room->b.count; j++)
+            visit(context, product,
+                  &(vm_element){room->a.line[i], room->b.line[j], *dot++, &room->a.facts[i],
+                                &room->b.facts[j]});
+}
+
+void vm_product_visit(const vm_product *product, vm_workspace *workspace, vm_lines rows,
+                      vm_lines columns, vm_element_fn visit, void *context)
+{
+    for (int64_t row = 0; row < rows.count; row += BLOCK) {
+        for (int64_t column = 0; column < columns.count; column += BLOCK) {
+            choose_lines(&workspace->a, rows, row);
+            choose_lines(&workspace->b, columns, column);
+            sum_block(product, workspace);
+            visit_block(product, workspace, visit, context);
+        }
+    }
+}
