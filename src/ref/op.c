@@ -1,0 +1,168 @@
+/* Running an operation's reference, to compute the output or to judge it. */
+#include "ref/op.h"
+
+#include "base/status.h"
+#include "ref/number.h"
+#include "ref/op_sink.h"
+#include "tensor/type.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { PROGRESS_INTERVAL = 1 << 20 };
+
+vm_precision vm_precision_for(vkmat_type type)
+{
+    return type == VKMAT_F64 ? (vm_precision){DBL_EPSILON, DBL_MIN, DBL_MAX}
+                             : (vm_precision){FLT_EPSILON, FLT_MIN, FLT_MAX};
+}
+
+int64_t vm_ref_as_signed(vkmat_type type, uint64_t bits)
+{
+    uint64_t sign = (uint64_t)1 << (vm_type(type)->bits - 1);
+    return bits & sign ? -(int64_t)(~bits & (sign - 1)) - 1 : (int64_t)(bits & (sign - 1));
+}
+
+static void advance(vm_sink *sink)
+{
+    vm_cursor_next(&sink->cursor);
+    if (++sink->position % PROGRESS_INTERVAL != 0 || !sink->tally)
+        return;
+    const vkmat_check_options *options = sink->tally->options;
+    if (options && options->progress)
+        options->progress(options->progress_user, "checking",
+                          (double)sink->position / (double)sink->tally->report.elements);
+}
+
+static void judge_bits(vm_sink *sink, uint64_t bits, bool any_nan)
+{
+    const vkmat_view *output = &sink->spec->output;
+    uint64_t actual_bits = vm_element_bits(output, sink->cursor.offset);
+    double actual = vm_ref_decode(output->type, actual_bits);
+    double expected = actual_bits == bits ? actual : vm_ref_decode(output->type, bits);
+    bool equal = actual_bits == bits || (any_nan && isnan(actual) && isnan(expected));
+    if (vkmat_type_is_float(output->type) && vm_check_has_tolerance(sink->tally->options))
+        vm_tally_float(sink->tally, sink->position, actual, expected, 0);
+    else
+        vm_tally_exact(sink->tally, sink->position, equal, actual, expected);
+}
+
+static void take_bits(vm_sink *sink, uint64_t bits, bool any_nan)
+{
+    if (sink->tally)
+        judge_bits(sink, bits, any_nan);
+    else
+        vm_element_set_bits(&sink->spec->output, sink->cursor.offset, bits);
+    advance(sink);
+}
+
+void vm_sink_bits(vm_sink *sink, uint64_t bits)
+{
+    take_bits(sink, bits, false);
+}
+
+void vm_sink_value(vm_sink *sink, uint64_t bits)
+{
+    take_bits(sink, bits, true);
+}
+
+static uint64_t nearest(vkmat_type type, long double value)
+{
+    return vm_ref_encode(type, (double)value, VKMAT_ROUND_TO_NEAREST_EVEN, false);
+}
+
+/* Whether a correct computation can end in this infinity or NaN. */
+static bool can_end_in(vkmat_type type, vm_estimate estimate, double actual)
+{
+    if (estimate.may_overflow)
+        return true;
+    double end = vm_ref_decode(
+        type, nearest(type, estimate.value + (estimate.value < 0 ? -1 : 1) * estimate.error));
+    return isfinite(estimate.value) && (end == actual || (isnan(end) && isnan(actual)));
+}
+
+static void judge_estimate(vm_sink *sink, vm_estimate estimate)
+{
+    vkmat_type type = sink->spec->output.type;
+    double actual = vm_ref_decode(type, vm_element_bits(&sink->spec->output, sink->cursor.offset));
+    double expected = (double)estimate.value;
+    double error = (double)estimate.error;
+    if (!isfinite(actual) && can_end_in(type, estimate, actual))
+        expected = actual;
+    else if (isinf(expected) && !vm_type(type)->has_infinity)
+        expected = NAN;
+    double rounding =
+        vm_ref_epsilon(type) / 2 * fmax(fabs(expected) + error, vm_ref_least_normal(type));
+    vm_tally_float(sink->tally, sink->position, actual, expected, error + rounding);
+}
+
+void vm_sink_estimate(vm_sink *sink, vm_estimate estimate)
+{
+    if (!sink->tally) {
+        vm_sink_bits(sink, nearest(sink->spec->output.type, estimate.value));
+        return;
+    }
+    judge_estimate(sink, estimate);
+    advance(sink);
+}
+
+static vm_op_reference *reference_of(vkmat_op_kind kind)
+{
+    switch (kind) {
+    case VKMAT_OP_MATRIX_TIMES_MATRIX:
+    case VKMAT_OP_MATRIX_TIMES_VECTOR:
+    case VKMAT_OP_VECTOR_TIMES_MATRIX:
+    case VKMAT_OP_OUTER_PRODUCT:
+        return vm_ref_product;
+    case VKMAT_OP_MATRIX_TIMES_SCALAR:
+        return vm_ref_scaling;
+    case VKMAT_OP_CAST:
+        return vm_ref_op_cast;
+    case VKMAT_OP_CMPF:
+    case VKMAT_OP_CMPI:
+        return vm_ref_comparison;
+    case VKMAT_OP_REDUCE:
+        return vm_ref_reduce;
+    case VKMAT_OP_SCATTER:
+        return vm_ref_scatter;
+    default:
+        return vm_ref_layout;
+    }
+}
+
+static vkmat_status run(const vm_op_spec *spec, vm_tally *tally)
+{
+    if (spec->kind == VKMAT_OP_SCATTER)
+        VM_TRY(vm_op_check_indices(spec));
+    if (vm_view_count(&spec->output) == 0)
+        return VKMAT_OK;
+    vm_sink sink = {.spec = spec, .cursor = vm_cursor_begin(&spec->output), .tally = tally};
+    return reference_of(spec->kind)(spec, &sink);
+}
+
+vkmat_status vm_ref_op(const vm_op_spec *spec)
+{
+    return run(spec, NULL);
+}
+
+static const char *method_of(const vm_op_spec *spec, const vkmat_check_options *options)
+{
+    bool combines = spec->kind == VKMAT_OP_REDUCE || spec->kind == VKMAT_OP_SCATTER;
+    if (vkmat_type_is_float(spec->output.type) && vm_check_has_tolerance(options))
+        return "every element against the given tolerance";
+    if (spec->kind <= VKMAT_OP_MATRIX_TIMES_SCALAR ||
+        (combines && (spec->rmw == VKMAT_RMW_ADDF || spec->rmw == VKMAT_RMW_MULF)))
+        return "every element against a derived bound";
+    return "every element, exactly";
+}
+
+vkmat_status vm_ref_op_check(const vm_op_spec *spec, const vkmat_check_options *options,
+                             vkmat_report *report)
+{
+    VM_TRY(vm_check_options_valid(options));
+    vm_tally tally;
+    vm_tally_begin(&tally, &spec->output, options, vm_op_name(spec->kind),
+                   method_of(spec, options));
+    VM_TRY(run(spec, &tally));
+    return vm_tally_finish(&tally, report);
+}

@@ -1,0 +1,74 @@
+/* Casts and comparisons. */
+#include "ref/number.h"
+#include "ref/op_sink.h"
+
+#include <math.h>
+
+vkmat_status vm_ref_op_cast(const vm_op_spec *spec, vm_sink *sink)
+{
+    const vkmat_view *input = &spec->inputs[0];
+    vm_cursor cursor = vm_cursor_begin(input);
+    for (int64_t left = vm_view_count(input); left > 0; left--, vm_cursor_next(&cursor))
+        vm_sink_value(sink, vm_ref_cast(input->type, vm_element_bits(input, cursor.offset),
+                                        spec->output.type, spec->rounding, spec->saturate));
+    return VKMAT_OK;
+}
+
+static bool floats_compare(vkmat_cmpf predicate, double x, double y)
+{
+    bool unordered = isnan(x) || isnan(y);
+    const bool results[] = {
+        [VKMAT_CMPF_FALSE] = false,
+        [VKMAT_CMPF_OEQ] = x == y,
+        [VKMAT_CMPF_OGT] = x > y,
+        [VKMAT_CMPF_OGE] = x >= y,
+        [VKMAT_CMPF_OLT] = x < y,
+        [VKMAT_CMPF_OLE] = x <= y,
+        [VKMAT_CMPF_ONE] = !unordered && x != y,
+        [VKMAT_CMPF_ORD] = !unordered,
+        [VKMAT_CMPF_UEQ] = unordered || x == y,
+        [VKMAT_CMPF_UGT] = unordered || x > y,
+        [VKMAT_CMPF_UGE] = unordered || x >= y,
+        [VKMAT_CMPF_ULT] = unordered || x < y,
+        [VKMAT_CMPF_ULE] = unordered || x <= y,
+        [VKMAT_CMPF_UNE] = x != y,
+        [VKMAT_CMPF_UNO] = unordered,
+        [VKMAT_CMPF_TRUE] = true,
+    };
+    return results[predicate];
+}
+
+static bool integers_compare(vkmat_cmpi predicate, vkmat_type type, uint64_t x, uint64_t y)
+{
+    int64_t signed_x = vm_ref_as_signed(type, x);
+    int64_t signed_y = vm_ref_as_signed(type, y);
+    const bool results[] = {
+        [VKMAT_CMPI_EQ] = x == y,
+        [VKMAT_CMPI_NE] = x != y,
+        [VKMAT_CMPI_SLT] =
+            signed_x<signed_y, [VKMAT_CMPI_SLE] = signed_x <= signed_y, [VKMAT_CMPI_SGT] = signed_x>
+                signed_y,
+        [VKMAT_CMPI_SGE] = signed_x >= signed_y,
+        [VKMAT_CMPI_ULT] = x<y, [VKMAT_CMPI_ULE] = x <= y, [VKMAT_CMPI_UGT] = x> y,
+        [VKMAT_CMPI_UGE] = x >= y,
+    };
+    return results[predicate];
+}
+
+vkmat_status vm_ref_comparison(const vm_op_spec *spec, vm_sink *sink)
+{
+    vkmat_type type = spec->inputs[0].type;
+    vm_cursor first = vm_cursor_begin(&spec->inputs[0]);
+    vm_cursor second = vm_cursor_begin(&spec->inputs[1]);
+    for (int64_t left = vm_view_count(&spec->output); left > 0; left--) {
+        uint64_t x = vm_element_bits(first.view, first.offset);
+        uint64_t y = vm_element_bits(second.view, second.offset);
+        vm_sink_bits(
+            sink, spec->kind == VKMAT_OP_CMPF
+                      ? floats_compare(spec->cmpf, vm_ref_decode(type, x), vm_ref_decode(type, y))
+                      : integers_compare(spec->cmpi, type, x, y));
+        vm_cursor_next(&first);
+        vm_cursor_next(&second);
+    }
+    return VKMAT_OK;
+}

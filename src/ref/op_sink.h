@@ -1,0 +1,43 @@
+/* Each operation's reference gives its results, in row-major order, to a sink that either writes
+ * them to the output or judges the output by them. */
+#ifndef VM_REF_OP_SINK_H
+#define VM_REF_OP_SINK_H
+
+#include "ref/tally.h"
+#include "tensor/op_spec.h"
+#include "tensor/view.h"
+
+typedef struct vm_sink {
+    const vm_op_spec *spec;
+    vm_cursor cursor; /* the next element of the output */
+    int64_t position;
+    vm_tally *tally; /* NULL when writing */
+} vm_sink;
+
+/* A result of float arithmetic, which a device computes in f64, or in f32 for narrower types. */
+typedef struct vm_estimate {
+    long double value;
+    long double error; /* that the arithmetic may make, before the result is rounded to its type */
+    bool may_overflow; /* a step on the way may give infinity or NaN, although `value` need not */
+} vm_estimate;
+
+/* These very bits. */
+void vm_sink_bits(vm_sink *sink, uint64_t bits);
+/* The same, except that one NaN is as good as another. */
+void vm_sink_value(vm_sink *sink, uint64_t bits);
+void vm_sink_estimate(vm_sink *sink, vm_estimate estimate);
+
+/* The limits of the arithmetic that a device uses for a type. */
+typedef struct vm_precision {
+    double epsilon, least_normal, largest;
+} vm_precision;
+vm_precision vm_precision_for(vkmat_type type);
+
+typedef vkmat_status vm_op_reference(const vm_op_spec *spec, vm_sink *sink);
+vm_op_reference vm_ref_product, vm_ref_scaling, vm_ref_layout, vm_ref_op_cast, vm_ref_comparison,
+    vm_ref_reduce, vm_ref_scatter;
+
+/* An integer's bits, sign-extended from the type's width whatever its signedness. */
+int64_t vm_ref_as_signed(vkmat_type type, uint64_t bits);
+
+#endif
