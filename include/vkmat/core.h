@@ -55,6 +55,9 @@ VKMAT_API const char *vkmat_version(void);
 /* Why this thread's latest failed call failed. Valid until its next call into vkmat. */
 VKMAT_API const char *vkmat_error_message(void);
 
+/* For libraries built on vkmat, such as vkmat_glsl, which fail in the same way. */
+VKMAT_API void vkmat_set_error_message(const char *text);
+
 VKMAT_API const char *vkmat_status_name(vkmat_status status);
 
 /* Releases text that the library handed out as a `char **`. */

@@ -64,6 +64,8 @@ typedef struct vkmat_member {
     uint32_t array_stride, matrix_stride; /* in bytes; 0 where there is none */
     uint32_t row_major;
     uint32_t is_runtime_array;
+    uint32_t is_address; /* it is declared as a pointer */
+    vkmat_type pointee;  /* then, the type of every scalar that it leads to, as in a block */
 } vkmat_member;
 VKMAT_API const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index);
 
@@ -89,9 +91,14 @@ VKMAT_API vkmat_status vkmat_module_specialize(const vkmat_module *module, const
                                                const vkmat_spec_value *values, uint32_t count,
                                                vkmat_module **specialized);
 
-/* Writes a host view into the named member of the push constants at `push`, and nothing else. */
+/* Writes a host view, converted by value, into one member of the push constants at `push`. A member
+ * goes by its name, or by its position ("0", "1", ...). */
 VKMAT_API vkmat_status vkmat_module_set_push(const vkmat_module *module, const char *name,
                                              const vkmat_view *value, void *push, size_t size);
+
+/* In place of a descriptor set: memory that the shader reaches through a device address in its push
+ * constants. The binding is that member's offset. */
+#define VKMAT_SET_ADDRESS UINT32_MAX
 
 /* Between a plain host array and the bytes of a binding's block, as vkmat_dispatch does it.
  *

@@ -93,3 +93,8 @@ vkmat_status vm_write_result(const char *name, const void *ours, size_t our_size
     memcpy(given, &size, sizeof size);
     return VKMAT_OK;
 }
+
+void vkmat_set_error_message(const char *text)
+{
+    vm_set_message("%s", text ? text : "");
+}

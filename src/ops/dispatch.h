@@ -24,15 +24,19 @@ typedef struct vm_dispatch {
     vkmat_dispatch_args args;
     /* The device's, but on "cpu" in the module's environment: what it was gated against. */
     const vkmat_target *target;
-    vm_bound *bound; /* in the order of the module's descriptors */
+    vm_bound *bound; /* the module's descriptors in their order, then those of VKMAT_SET_ADDRESS */
     uint32_t bound_count;
     vkmat_target *own_target;
+    vm_descriptor *descriptors;
+    uint8_t *push; /* what args.push points to */
 } vm_dispatch;
 
 /* Checks the arguments, gates the module and packs the host views. Nothing reaches the driver.
  * Call vm_dispatch_end whether it succeeds or not. */
 vkmat_status vm_dispatch_begin(vkmat_device *device, const vkmat_dispatch_args *args,
                                vm_dispatch *dispatch);
+/* Puts the address of a VKMAT_SET_ADDRESS binding's memory into the push constants. */
+void vm_dispatch_set_address(const vm_dispatch *dispatch, const vm_bound *bound, uint64_t address);
 /* Runs it on the device and waits. The packed copies then hold what the module wrote. */
 vkmat_status vm_dispatch_run(vm_dispatch *dispatch);
 /* Unpacks the packed copies of the written bindings into the caller's host views. */

@@ -53,6 +53,7 @@ typedef struct vm_analysis {
     size_t note_count;
     vm_fact *facts; /* by instruction, up to the first function */
     uint32_t lowest_version;
+    uint32_t push_type; /* the struct of a Shader module's push constants; 0 with none */
     struct vm_reflection *reflection;
     struct vm_needs *needs;
 } vm_analysis;
@@ -96,6 +97,8 @@ vkmat_status vm_choose_entry(vkmat_module *module, const char *name);
 
 /* variables.c: the entry point's variables, descriptors, push constants and shared memory. */
 vkmat_status vm_find_variables(vkmat_module *module);
+/* Whether every member of a struct is NonWritable. */
+bool vm_members_read_only(const vkmat_module *module, uint32_t type_id);
 
 /* needs.c: also finds the lowest version. */
 vkmat_status vm_find_needs(vkmat_module *module);

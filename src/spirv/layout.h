@@ -11,13 +11,26 @@
 
 typedef struct vm_layout vm_layout;
 
+/* The descriptor at a set and binding, which for VKMAT_SET_ADDRESS is made up. */
+vkmat_status vm_descriptor_at(const vkmat_module *module, uint32_t set, uint32_t binding,
+                              vm_descriptor *descriptor);
+
+/* For messages, such as: binding 2 (Result) */
+typedef struct vm_binding_name {
+    char text[64];
+} vm_binding_name;
+vm_binding_name vm_name_binding(const vkmat_module *module, const vm_descriptor *descriptor);
+
+/* The bytes that the blocks at a descriptor take before any runtime array. */
+uint64_t vm_fixed_size(const vkmat_module *module, const vm_descriptor *descriptor);
+
 /* Fits a checked view's type and shape to a descriptor's block, or says why it does not fit. The
  * module must outlive the layout. */
 vkmat_status vm_layout_create(const vkmat_module *module, const vm_descriptor *descriptor,
                               const vkmat_view *view, vm_layout **layout);
 void vm_layout_destroy(vm_layout *layout);
 
-/* The bytes to bind: a multiple of 4. */
+/* The bytes to bind, so that a runtime array's length comes out right: not always whole words. */
 uint64_t vm_layout_size(const vm_layout *layout);
 
 typedef struct vm_place {

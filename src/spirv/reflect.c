@@ -95,6 +95,10 @@ static vkmat_status reflect_member(const vkmat_module *module, const vm_instruct
         .row_major = vm_decoration(module, id, index, SpvDecorationRowMajor) != NULL,
         .is_runtime_array = runtime,
     };
+    if (vm_opcode(type) == SpvOpTypePointer) {
+        record->member.is_address = true;
+        record->member.pointee = vm_only_type(vm_fact_of(module, type->words[3])->element_types);
+    }
     if (is_array(type))
         record->member.array_stride =
             vm_decoration_value(module, type->result_id, VM_NO_MEMBER, SpvDecorationArrayStride);
@@ -146,8 +150,10 @@ static vkmat_status reflect_variable(const vkmat_module *module, const vm_variab
         .type = vm_only_type(fact->element_types),
         .member_count = is_parameter ? 1 : type->word_count - 2U,
     };
-    if (!variable->is_buffer)
+    if (!variable->is_buffer) {
         block.kind = VKMAT_BLOCK_PUSH;
+        module->analysis->push_type = variable->type;
+    }
     member_record *members = NULL;
     VM_TRY(add_block(r, block, &members));
     if (is_parameter)

@@ -82,13 +82,13 @@ static vkmat_status add_variable(scan *s, vm_variable variable)
     return VKMAT_OK;
 }
 
-static bool declared_read_only(const vkmat_module *module, const vm_variable *variable)
+bool vm_members_read_only(const vkmat_module *module, uint32_t type_id)
 {
-    if (vm_decoration(module, variable->id, VM_NO_MEMBER, SpvDecorationNonWritable))
-        return true;
-    const vm_instruction *block = vm_definition(module, variable->type);
+    const vm_instruction *block = vm_definition(module, type_id);
+    if (vm_opcode(block) != SpvOpTypeStruct)
+        return false;
     for (uint32_t member = 0; member + 2 < block->word_count; member++)
-        if (!vm_decoration(module, variable->type, member, SpvDecorationNonWritable))
+        if (!vm_decoration(module, type_id, member, SpvDecorationNonWritable))
             return false;
     return true;
 }
@@ -111,7 +111,8 @@ static vkmat_status add_global(scan *s, const vm_instruction *declaration)
                           variable.storage == SpvStorageClassStorageBuffer) &&
                          vm_opcode(vm_definition(module, variable.type)) == SpvOpTypeStruct;
     variable.written = variable.is_buffer && !variable.uniform && s->ids[id].written &&
-                       !declared_read_only(module, &variable);
+                       !vm_decoration(module, id, VM_NO_MEMBER, SpvDecorationNonWritable) &&
+                       !vm_members_read_only(module, variable.type);
     return add_variable(s, variable);
 }
 

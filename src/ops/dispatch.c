@@ -1,0 +1,136 @@
+/* Running a user's module on a device. */
+#include "ops/dispatch.h"
+
+#include "base/arith.h"
+#include "runtime/plan.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* What vm_view_range aligns the start of every range to, at the least. */
+enum { VECTOR_BYTES = 16 };
+
+/* A built-in kernel is told where in its range a view starts. A user's shader cannot be. */
+static vkmat_status resident_range(const vm_dispatch *dispatch, const vm_bound *bound,
+                                   vm_range *range)
+{
+    int64_t first_bit = vm_view_span(&bound->view).first * vkmat_type_bits(bound->view.type);
+    *range = (vm_range){bound->view.buffer, first_bit / 8, bound->size};
+    const vm_descriptor *descriptor = bound->descriptor;
+    const uint64_t *limit = dispatch->target->limit;
+    int64_t alignment = vm_max(VECTOR_BYTES, (int64_t)limit[VM_minStorageBufferOffsetAlignment]);
+    vkmat_view start = {range->buffer, .offset = range->offset, .type = VKMAT_U8};
+    vm_range aligned = {0};
+    uint32_t skipped = 0;
+    vm_view_range(dispatch->device, &start, &aligned, &skipped);
+    bool misaligned = first_bit % 8 || (descriptor->set != VKMAT_SET_ADDRESS && skipped);
+    if (descriptor->uniform) {
+        alignment = vm_max(alignment, (int64_t)limit[VM_minUniformBufferOffsetAlignment]);
+        misaligned |= range->offset % alignment != 0;
+    }
+    if (misaligned)
+        return vm_invalid("%s starts at byte %" PRId64 " of its buffer, and a descriptor on this "
+                          "device must start at a multiple of %" PRId64,
+                          bound->name, range->offset, alignment);
+    return VKMAT_OK;
+}
+
+static vkmat_status staged_range(vkmat_plan *plan, const vm_bound *bound, vm_range *range)
+{
+    *range = (vm_range){.size = bound->size};
+    VM_TRY(vm_plan_scratch(plan, bound->size, &range->buffer));
+    return vkmat_buffer_write(range->buffer, 0, bound->bytes, bound->size);
+}
+
+static vkmat_status bind_one(const vm_dispatch *dispatch, vkmat_plan *plan, const vm_bound *bound,
+                             vm_bound_range *result)
+{
+    *result = (vm_bound_range){bound->descriptor->set, bound->descriptor->binding};
+    VM_TRY(bound->layout ? staged_range(plan, bound, &result->range)
+                         : resident_range(dispatch, bound, &result->range));
+    if (result->set != VKMAT_SET_ADDRESS)
+        return VKMAT_OK;
+    uint64_t address = vm_buffer_address(result->range.buffer);
+    if (!address)
+        return vm_invalid("%s: its buffer has no device address", bound->name);
+    vm_dispatch_set_address(dispatch, bound, address + (uint64_t)result->range.offset);
+    return VKMAT_OK;
+}
+
+static vkmat_status fill_plan(const vm_dispatch *dispatch, vkmat_plan *plan, vm_bound_range *ranges)
+{
+    const vkmat_dispatch_args *args = &dispatch->args;
+    vm_step step = {
+        .ranges = ranges,
+        .range_count = dispatch->bound_count,
+        .push = args->push,
+        .push_size = args->push_size,
+        .groups = {args->groups[0], args->groups[1], args->groups[2]},
+        .step_budget = args->step_budget,
+    };
+    for (uint32_t i = 0; i < dispatch->bound_count; i++)
+        VM_TRY(bind_one(dispatch, plan, &dispatch->bound[i], &ranges[i]));
+    VM_TRY(vm_plan_module_pipeline(plan, args->module, args->subgroup_size, &step.pipeline));
+    vm_plan_set_kernel(plan, args->module->entry_name, step.pipeline);
+    return vm_plan_add(plan, &step);
+}
+
+/* The caller frees the ranges whether it succeeds or not. */
+static vkmat_status make_plan(const vm_dispatch *dispatch, vm_bound_range **ranges,
+                              vkmat_plan **result)
+{
+    *ranges = calloc((size_t)dispatch->bound_count + 1, sizeof **ranges);
+    if (!*ranges)
+        return vm_out_of_memory();
+    vkmat_plan *plan = NULL;
+    VM_TRY(vm_plan_create(dispatch->device, &plan));
+    return vm_plan_finish(plan, fill_plan(dispatch, plan, *ranges), result);
+}
+
+vkmat_status vm_dispatch_run(vm_dispatch *dispatch)
+{
+    vm_bound_range *ranges = NULL;
+    vkmat_plan *plan = NULL;
+    vkmat_status status = make_plan(dispatch, &ranges, &plan);
+    if (status == VKMAT_OK)
+        status = vkmat_plan_run(plan);
+    for (uint32_t i = 0; i < dispatch->bound_count && status == VKMAT_OK; i++) {
+        const vm_bound *bound = &dispatch->bound[i];
+        if (bound->layout && bound->descriptor->written)
+            status = vkmat_buffer_read(ranges[i].range.buffer, 0, bound->bytes, bound->size);
+    }
+    vkmat_plan_destroy(plan);
+    free(ranges);
+    return status;
+}
+
+vkmat_status vkmat_dispatch(vkmat_device *device, const vkmat_dispatch_args *args)
+{
+    vm_dispatch dispatch;
+    vkmat_status status = vm_dispatch_begin(device, args, &dispatch);
+    if (status == VKMAT_OK)
+        status = vm_dispatch_run(&dispatch);
+    if (status == VKMAT_OK)
+        status = vm_dispatch_unpack(&dispatch);
+    vm_dispatch_end(&dispatch);
+    return status;
+}
+
+vkmat_status vkmat_dispatch_plan(vkmat_device *device, const vkmat_dispatch_args *args,
+                                 vkmat_plan **plan)
+{
+    VM_REQUIRE(plan);
+    vm_dispatch dispatch;
+    vm_bound_range *ranges = NULL;
+    vkmat_status status = vm_dispatch_begin(device, args, &dispatch);
+    for (uint32_t i = 0; i < dispatch.bound_count && status == VKMAT_OK; i++)
+        if (dispatch.bound[i].layout)
+            status = vm_invalid("%s is in host memory, and a plan needs a buffer view",
+                                dispatch.bound[i].name);
+    if (status == VKMAT_OK)
+        status = make_plan(&dispatch, &ranges, plan);
+    free(ranges);
+    vm_dispatch_end(&dispatch);
+    return status;
+}

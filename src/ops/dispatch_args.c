@@ -1,0 +1,230 @@
+/* Checking a dispatch's arguments against its module and device, and packing its host views. */
+#include "ops/dispatch.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* After a packed copy, so that it can be moved in whole vectors. */
+enum { SLACK = 16 };
+
+static vkmat_status settle_target(vm_dispatch *dispatch)
+{
+    const vkmat_device *device = dispatch->device;
+    vkmat_dispatch_args *args = &dispatch->args;
+    dispatch->target = &device->target;
+    if (device->is_reference && args->module->environment != device->target.environment) {
+        VM_TRY(vkmat_target_copy(&device->target, &dispatch->own_target));
+        dispatch->own_target->environment = args->module->environment;
+        dispatch->target = dispatch->own_target;
+    }
+    if (!args->step_budget)
+        args->step_budget = device->step_budget;
+    args->subgroup_size =
+        vm_subgroup_size_for(args->module, dispatch->target,
+                             args->subgroup_size ? args->subgroup_size : device->subgroup_size);
+    return vm_gate(args->module, dispatch->target, args->subgroup_size);
+}
+
+static vkmat_status settle_groups(vm_dispatch *dispatch)
+{
+    static const vm_limit limits[] = {VM_maxComputeWorkGroupCountX, VM_maxComputeWorkGroupCountY,
+                                      VM_maxComputeWorkGroupCountZ};
+    uint32_t *groups = dispatch->args.groups;
+    if (!groups[0])
+        return vm_invalid("groups[0] is 0: a dispatch needs at least one workgroup");
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        groups[axis] += !groups[axis];
+        uint64_t limit = dispatch->target->limit[limits[axis]];
+        if (groups[axis] > limit)
+            return vm_unsupported("%u workgroups along %c need a larger %s; %s has %" PRIu64,
+                                  groups[axis], "XYZ"[axis], vm_limit_name(limits[axis]),
+                                  dispatch -> target -> name, limit);
+    }
+    return VKMAT_OK;
+}
+
+/* The caller may leave out padding at the end, and members that get an address. */
+static uint64_t push_bytes_needed(const vm_dispatch *dispatch)
+{
+    const vkmat_block *block = NULL;
+    for (uint32_t i = 0; (block = vkmat_module_block(dispatch->args.module, i)); i++)
+        if (block->kind == VKMAT_BLOCK_PUSH)
+            break;
+    uint64_t needed = block ? block->size : 0;
+    for (uint32_t member = block ? block->member_count : 0; member-- > 0;) {
+        uint32_t offset = vkmat_block_member(block, member)->offset;
+        for (uint32_t i = 0; i < dispatch->bound_count; i++)
+            if (dispatch->descriptors[i].set == VKMAT_SET_ADDRESS &&
+                dispatch->descriptors[i].binding == offset && offset + sizeof(uint64_t) >= needed)
+                needed = offset;
+    }
+    return needed;
+}
+
+static vkmat_status copy_push(vm_dispatch *dispatch)
+{
+    vkmat_dispatch_args *args = &dispatch->args;
+    uint32_t size = args->module->push_size;
+    uint32_t given = args->push ? args->push_size : 0;
+    if (given < push_bytes_needed(dispatch))
+        return vm_invalid("the push constants take %u bytes, but %u were given", size, given);
+    dispatch->push = calloc((size_t)size + SLACK, 1);
+    if (!dispatch->push)
+        return vm_out_of_memory();
+    if (given)
+        memcpy(dispatch->push, args->push, given < size ? given : size);
+    args->push = dispatch->push;
+    args->push_size = size;
+    return VKMAT_OK;
+}
+
+void vm_dispatch_set_address(const vm_dispatch *dispatch, const vm_bound *bound, uint64_t address)
+{
+    memcpy(dispatch->push + bound->descriptor->binding, &address, sizeof address);
+}
+
+static vkmat_status add_bound(vm_dispatch *dispatch, uint32_t set, uint32_t binding)
+{
+    const vkmat_dispatch_args *args = &dispatch->args;
+    vm_descriptor *descriptor = &dispatch->descriptors[dispatch->bound_count];
+    VM_TRY(vm_descriptor_at(args->module, set, binding, descriptor));
+    vm_bound *bound = &dispatch->bound[dispatch->bound_count++];
+    bound->descriptor = descriptor;
+    snprintf(bound->name, sizeof bound->name, "%s", vm_name_binding(args->module, descriptor).text);
+    uint32_t matches = 0;
+    for (uint32_t i = 0; i < args->binding_count; i++) {
+        if (args->bindings[i].set == set && args->bindings[i].binding == binding) {
+            bound->view = args->bindings[i].view;
+            matches++;
+        }
+    }
+    if (matches > 1)
+        return vm_invalid("%s is given twice", bound->name);
+    if (!vm_view_present(&bound->view))
+        return vm_invalid("%s is missing: the shader uses it, and no view was given", bound->name);
+    return VKMAT_OK;
+}
+
+static vkmat_status match_bindings(vm_dispatch *dispatch)
+{
+    const vkmat_dispatch_args *args = &dispatch->args;
+    const vkmat_module *module = args->module;
+    if (args->binding_count)
+        VM_REQUIRE(args->bindings);
+    size_t most = (size_t)module->descriptor_count + args->binding_count + 1;
+    dispatch->bound = calloc(most, sizeof *dispatch->bound);
+    dispatch->descriptors = calloc(most, sizeof *dispatch->descriptors);
+    if (!dispatch->bound || !dispatch->descriptors)
+        return vm_out_of_memory();
+    for (uint32_t i = 0; i < module->descriptor_count; i++)
+        VM_TRY(add_bound(dispatch, module->descriptors[i].set, module->descriptors[i].binding));
+    for (uint32_t i = 0; i < args->binding_count; i++)
+        if (args->bindings[i].set == VKMAT_SET_ADDRESS)
+            VM_TRY(add_bound(dispatch, VKMAT_SET_ADDRESS, args->bindings[i].binding));
+    return VKMAT_OK;
+}
+
+static vkmat_status check_range(const vm_dispatch *dispatch, const vm_bound *bound)
+{
+    vm_limit limit =
+        bound->descriptor->uniform ? VM_maxUniformBufferRange : VM_maxStorageBufferRange;
+    if (bound->descriptor->set == VKMAT_SET_ADDRESS)
+        limit = VM_maxMemoryAllocationSize;
+    if (bound->size > dispatch->target->limit[limit])
+        return vm_unsupported("%s takes %" PRIu64
+                              " bytes, which needs a larger %s; %s has %" PRIu64,
+                              bound->name, bound->size, vm_limit_name(limit),
+                              dispatch->target->name, dispatch->target->limit[limit]);
+    return VKMAT_OK;
+}
+
+static vkmat_status measure_resident(const vm_dispatch *dispatch, vm_bound *bound)
+{
+    VM_TRY(vm_view_check_resident(dispatch->device, bound->name, &bound->view));
+    vm_span span = vm_view_span(&bound->view);
+    bound->size = ((uint64_t)(span.end - span.first) * vkmat_type_bits(bound->view.type) + 7) / 8;
+    uint64_t fixed = vm_fixed_size(dispatch->args.module, bound->descriptor);
+    if (!bound->size || bound->size < fixed)
+        return vm_invalid("%s is too small: its view spans %" PRIu64
+                          " bytes, and the shader declares at least %" PRIu64,
+                          bound->name, bound->size, fixed ? fixed : 1);
+    return check_range(dispatch, bound);
+}
+
+/* Each host view is copied on its own, so the shader could not see one through the other. */
+static vkmat_status check_written(const vm_dispatch *dispatch, const vm_bound *bound)
+{
+    if (vm_view_overlaps_itself(&bound->view))
+        return vm_invalid("%s is written, but its view overlaps itself", bound->name);
+    for (const vm_bound *other = dispatch->bound; other < bound; other++)
+        if (other->layout && other->descriptor->written &&
+            vm_views_overlap(&other->view, &bound->view))
+            return vm_invalid("%s and %s are both written, and their host views overlap",
+                              other->name, bound->name);
+    return VKMAT_OK;
+}
+
+static vkmat_status pack_host(const vm_dispatch *dispatch, vm_bound *bound)
+{
+    VM_TRY(vm_view_check_host(bound->name, &bound->view));
+    if (bound->descriptor->written)
+        VM_TRY(check_written(dispatch, bound));
+    VM_TRY(
+        vm_layout_create(dispatch->args.module, bound->descriptor, &bound->view, &bound->layout));
+    bound->size = vm_layout_size(bound->layout);
+    VM_TRY(check_range(dispatch, bound));
+    bound->bytes = bound->size < SIZE_MAX - SLACK ? calloc((size_t)bound->size + SLACK, 1) : NULL;
+    if (!bound->bytes)
+        return vm_out_of_memory();
+    vkmat_status status = vm_layout_pack(bound->layout, &bound->view, bound->bytes);
+    return status == VKMAT_OK ? status
+                              : vm_fail(status, "%s: %s", bound->name, vkmat_error_message());
+}
+
+vkmat_status vm_dispatch_begin(vkmat_device *device, const vkmat_dispatch_args *args,
+                               vm_dispatch *dispatch)
+{
+    *dispatch = (vm_dispatch){.device = device};
+    VM_REQUIRE(device);
+    VM_REQUIRE(args);
+    VM_TRY(vm_read_options("vkmat_dispatch_args", args, &dispatch->args, sizeof dispatch->args));
+    if (!dispatch->args.module)
+        return vm_invalid("vkmat_dispatch_args: module is NULL");
+    VM_TRY(settle_target(dispatch));
+    VM_TRY(settle_groups(dispatch));
+    VM_TRY(match_bindings(dispatch));
+    VM_TRY(copy_push(dispatch));
+    for (vm_bound *bound = dispatch->bound; bound < dispatch->bound + dispatch->bound_count;
+         bound++)
+        VM_TRY(bound->view.buffer ? measure_resident(dispatch, bound) : pack_host(dispatch, bound));
+    return VKMAT_OK;
+}
+
+vkmat_status vm_dispatch_unpack(const vm_dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->bound_count; i++) {
+        const vm_bound *bound = &dispatch->bound[i];
+        if (!bound->layout || !bound->descriptor->written)
+            continue;
+        vkmat_status status = vm_layout_unpack(bound->layout, bound->bytes, &bound->view);
+        if (status != VKMAT_OK)
+            return vm_fail(status, "%s: %s", bound->name, vkmat_error_message());
+    }
+    return VKMAT_OK;
+}
+
+void vm_dispatch_end(vm_dispatch *dispatch)
+{
+    for (uint32_t i = 0; i < dispatch->bound_count; i++) {
+        vm_layout_destroy(dispatch->bound[i].layout);
+        free(dispatch->bound[i].bytes);
+    }
+    free(dispatch->bound);
+    free(dispatch->descriptors);
+    free(dispatch->push);
+    vkmat_target_destroy(dispatch->own_target);
+    *dispatch = (vm_dispatch){0};
+}

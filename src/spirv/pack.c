@@ -1,0 +1,223 @@
+/* Moving values between plain arrays and blocks. */
+#include "spirv/runs.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A run's scalars as a view of the block. */
+static vkmat_view in_block(const vm_run *run, const uint8_t *bytes)
+{
+    int64_t size = vkmat_type_bits(run->type) / 8;
+    vkmat_view view = {.host = (void *)(bytes + run->offset), .type = run->type, .rank = run->rank};
+    for (uint32_t i = 0; i < run->rank; i++) {
+        view.shape[i] = run->axes[i].count;
+        view.stride[i] = size ? run->axes[i].bytes / size : 1;
+    }
+    return view;
+}
+
+/* The same as a view of a dense array. */
+static vkmat_view in_array(const vm_run *run, const vkmat_view *dense)
+{
+    vkmat_view view = {.host = dense->host,
+                       .offset = dense->offset + run->position,
+                       .type = dense->type,
+                       .rank = run->rank};
+    for (uint32_t i = 0; i < run->rank; i++) {
+        view.shape[i] = run->axes[i].count;
+        view.stride[i] = run->axes[i].positions;
+    }
+    return view;
+}
+
+static vkmat_status move_runs(const vm_layout *layout, const vkmat_view *dense,
+                              const uint8_t *bytes, bool to_block)
+{
+    for (const vm_run *run = layout->runs; run < layout->runs + layout->run_count; run++) {
+        vkmat_view block = in_block(run, bytes);
+        vkmat_view array = in_array(run, dense);
+        vkmat_status status =
+            to_block ? vkmat_convert(&array, &block) : vkmat_convert(&block, &array);
+        if (status != VKMAT_OK)
+            return layout->run_count == 1 ? status
+                                          : vm_fail(status, "in the member at byte %" PRId64 ", %s",
+                                                    run->offset, vkmat_error_message());
+    }
+    return VKMAT_OK;
+}
+
+static bool can_move_directly(const vm_layout *layout, const vkmat_view *view)
+{
+    int64_t stride = 1;
+    for (uint32_t axis = view->rank; axis-- > 0; stride *= view->shape[axis])
+        if (view->shape[axis] > 1 && view->stride[axis] != stride)
+            return false;
+    return view->type == layout->type;
+}
+
+/* A dense array of the view's shape, so that a value that does not fit is named by its index. */
+static vkmat_status allocate_like(const vm_layout *layout, const vkmat_view *view,
+                                  vkmat_view *dense)
+{
+    uint64_t size = 0;
+    *dense =
+        vkmat_host_array(NULL, layout->type ? layout->type : view->type, view->rank, view->shape);
+    VM_TRY(vkmat_view_dense_size(dense, &size));
+    dense->host = size < SIZE_MAX ? calloc((size_t)size + 1, 1) : NULL;
+    return dense->host ? VKMAT_OK : vm_out_of_memory();
+}
+
+vkmat_status vm_runs_fill(const vm_layout *layout, const vkmat_view *view, uint8_t *bytes)
+{
+    if (can_move_directly(layout, view))
+        return move_runs(layout, view, bytes, true);
+    vkmat_view dense;
+    VM_TRY(allocate_like(layout, view, &dense));
+    vkmat_status status = vkmat_convert(view, &dense);
+    if (status == VKMAT_OK)
+        status = move_runs(layout, &dense, bytes, true);
+    free(dense.host);
+    return status;
+}
+
+vkmat_status vm_layout_pack(const vm_layout *layout, const vkmat_view *view, uint8_t *bytes)
+{
+    memset(bytes, 0, (size_t)layout->size);
+    return vm_runs_fill(layout, view, bytes);
+}
+
+vkmat_status vm_layout_unpack(const vm_layout *layout, const uint8_t *bytes, const vkmat_view *view)
+{
+    if (can_move_directly(layout, view))
+        return move_runs(layout, view, bytes, false);
+    vkmat_view dense;
+    VM_TRY(allocate_like(layout, view, &dense));
+    vkmat_status status = move_runs(layout, &dense, bytes, false);
+    if (status == VKMAT_OK)
+        status = vkmat_convert(&dense, view);
+    free(dense.host);
+    return status;
+}
+
+static vkmat_status layout_at(const vkmat_module *module, uint32_t set, uint32_t binding,
+                              const vkmat_view *array, vm_layout **layout)
+{
+    VM_REQUIRE(module);
+    VM_REQUIRE(array);
+    VM_TRY(vm_view_check("the array", array));
+    vm_descriptor descriptor;
+    VM_TRY(vm_descriptor_at(module, set, binding, &descriptor));
+    return vm_layout_create(module, &descriptor, array, layout);
+}
+
+vkmat_status vkmat_module_packed_size(const vkmat_module *module, uint32_t set, uint32_t binding,
+                                      const vkmat_view *array, uint64_t *size)
+{
+    VM_REQUIRE(size);
+    vm_layout *layout = NULL;
+    VM_TRY(layout_at(module, set, binding, array, &layout));
+    *size = layout->size;
+    vm_layout_destroy(layout);
+    return VKMAT_OK;
+}
+
+static vkmat_status check_room(const vm_layout *layout, const vkmat_view *array, const void *bytes,
+                               uint64_t size)
+{
+    VM_REQUIRE(bytes);
+    if (size < layout->size)
+        return vm_invalid("the block takes %" PRIu64 " bytes, but only %" PRIu64 " were given",
+                          layout->size, size);
+    return vm_view_check_host("the array", array);
+}
+
+vkmat_status vkmat_module_pack(const vkmat_module *module, uint32_t set, uint32_t binding,
+                               const vkmat_view *array, void *bytes, uint64_t size)
+{
+    vm_layout *layout = NULL;
+    VM_TRY(layout_at(module, set, binding, array, &layout));
+    vkmat_status status = check_room(layout, array, bytes, size);
+    if (status == VKMAT_OK)
+        status = vm_layout_pack(layout, array, bytes);
+    vm_layout_destroy(layout);
+    return status;
+}
+
+vkmat_status vkmat_module_unpack(const vkmat_module *module, uint32_t set, uint32_t binding,
+                                 const void *bytes, uint64_t size, const vkmat_view *array)
+{
+    vm_layout *layout = NULL;
+    VM_TRY(layout_at(module, set, binding, array, &layout));
+    vkmat_status status = check_room(layout, array, bytes, size);
+    if (status == VKMAT_OK)
+        status = vm_layout_unpack(layout, bytes, array);
+    vm_layout_destroy(layout);
+    return status;
+}
+
+static vkmat_status find_push_member(const vkmat_module *module, const char *name,
+                                     const vkmat_block **found, uint32_t *index)
+{
+    const vkmat_block *block = NULL;
+    for (uint32_t i = 0; (block = vkmat_module_block(module, i)); i++)
+        if (block->kind == VKMAT_BLOCK_PUSH)
+            break;
+    if (!block)
+        return vm_invalid("the entry point uses no push constants");
+    vm_text names = {0};
+    for (*index = 0; *index < block->member_count; ++*index) {
+        char position[16];
+        snprintf(position, sizeof position, "%u", *index);
+        const char *own = vkmat_block_member(block, *index)->name;
+        if (strcmp(name, position) == 0 || (*own && strcmp(name, own) == 0))
+            break;
+        vm_text_append(&names, "%s%s", *index ? ", " : "", *own ? own : position);
+    }
+    vkmat_status status = VKMAT_OK;
+    if (*index == block->member_count)
+        status = vm_invalid("there is no push constant \"%s\"; there are: %s", name,
+                            vm_text_chars(&names));
+    vm_text_release(&names);
+    *found = block;
+    return status;
+}
+
+static vm_subject push_subject(const vkmat_module *module, uint32_t index)
+{
+    uint32_t block = module->analysis->push_type;
+    if (block)
+        return (vm_subject){vm_word(vm_definition(module, block), 2 + index), block, index};
+    for (size_t i = 0; i < module->variable_count; i++)
+        if (module->variables[i].storage == SpvStorageClassPushConstant && index-- == 0)
+            return (vm_subject){module->variables[i].type};
+    return (vm_subject){0};
+}
+
+vkmat_status vkmat_module_set_push(const vkmat_module *module, const char *name,
+                                   const vkmat_view *value, void *push, size_t size)
+{
+    VM_REQUIRE(module);
+    VM_REQUIRE(name);
+    VM_REQUIRE(value);
+    VM_REQUIRE(push);
+    VM_TRY(vm_view_check_host("the value", value));
+    const vkmat_block *block = NULL;
+    uint32_t index = 0;
+    VM_TRY(find_push_member(module, name, &block, &index));
+    uint32_t offset = vkmat_block_member(block, index)->offset;
+    vm_subject subject = push_subject(module, index);
+    vm_layout layout = {0};
+    vkmat_status status = vm_find_runs(module, &subject, vm_view_count(value), &layout);
+    if (status == VKMAT_OK && (size < module->push_size || size < offset + layout.size))
+        status = vm_invalid("the push constants take %u bytes, but only %zu were given",
+                            module->push_size, size);
+    if (status == VKMAT_OK)
+        status = vm_runs_fill(&layout, value, (uint8_t *)push + offset);
+    free(layout.runs);
+    return status == VKMAT_ERROR_INVALID
+               ? vm_invalid("push constant %s: %s", name, vkmat_error_message())
+               : status;
+}
