@@ -12,7 +12,7 @@ require_tool() {
 }
 
 python_linter() {
-    conda_environment lint python=3.12 ruff=0.16 mypy=2.3 numpy
+    conda_environment lint python=3.11 ruff=0.16 mypy=2.3 numpy
     "$VKMAT_DEV_DIR/lint/bin/$1" "${@:2}"
 }
 

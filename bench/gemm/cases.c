@@ -1,0 +1,96 @@
+#include "cases.h"
+
+#include <string.h>
+
+#define SIZES(rows, columns, depth) .batch = 1, .m = (rows), .n = (columns), .k = (depth)
+#define CUBE(size) SIZES(size, size, size)
+/* Models store their weights with K contiguous. */
+#define INFERENCE(rows, size) SIZES(rows, size, size), .trans_b = true
+
+/* The leading types of this list. */
+static const vkmat_type types[] = {VKMAT_F32, VKMAT_F16, VKMAT_BF16, VKMAT_I8, VKMAT_F64};
+enum { F32 = 1, F32_F16 = 2, FLOATS_TO_32 = 3, EVERY_TYPE = 5 };
+
+/* Cold cases come first: a child's peak memory starts from its parent's. */
+static const struct shape {
+    size_t types;
+    struct bench_case like;
+} shapes[] = {
+    {F32, {"first-result", {CUBE(256), .trans_b = true}, .cold = true}},
+    {F32, {"peak-memory", {CUBE(1024), .trans_b = true}, .cold = true}},
+    {FLOATS_TO_32, {"8192", {CUBE(8192), .queued = true}, .gpu_only = true}},
+    {F32_F16, {"gemv-16384", {INFERENCE(1, 16384), .queued = true}, .gpu_only = true}},
+    {F32, {"tiny", {CUBE(8)}}},
+    {F32, {"tiny-from-host", {CUBE(8), .from_host = true}}},
+    {EVERY_TYPE, {"64", {CUBE(64)}}},
+    {EVERY_TYPE, {"128", {CUBE(128)}}},
+    {EVERY_TYPE, {"256", {CUBE(256)}}},
+    {EVERY_TYPE, {"512", {CUBE(512)}}},
+    {EVERY_TYPE, {"1024", {CUBE(1024)}}},
+    {EVERY_TYPE, {"2048", {CUBE(2048)}}},
+    {0, {"f16-coopmat", {VKMAT_F16, CUBE(1024), .coopmat = true}}},
+    {EVERY_TYPE, {"ragged", {SIZES(1000, 999, 1001)}, {CUBE(1024)}}},
+    {EVERY_TYPE, {"nt", {CUBE(1024), .trans_b = true}, {CUBE(1024)}}},
+    {EVERY_TYPE, {"tn", {CUBE(1024), .trans_a = true}, {CUBE(1024)}}},
+    {EVERY_TYPE, {"tt", {CUBE(1024), .trans_a = true, .trans_b = true}, {CUBE(1024)}}},
+    {EVERY_TYPE, {"gemv", {INFERENCE(1, 4096)}}},
+    {F32, {"gemv-nn", {SIZES(1, 4096, 4096)}}},
+    {EVERY_TYPE, {"8-rows", {INFERENCE(8, 4096)}}},
+    {EVERY_TYPE, {"512-rows", {INFERENCE(512, 4096)}}},
+    {EVERY_TYPE, {"deep", {SIZES(64, 64, 65536)}}},
+    {EVERY_TYPE, {"batch", {.batch = 4096, .m = 16, .n = 16, .k = 16}}},
+    {F32, {"tenfold-m", {SIZES(5120, 512, 512)}, {CUBE(512)}}},
+    {F32, {"tenfold-k", {SIZES(512, 512, 5120)}, {CUBE(512)}}},
+    {F32, {"tenfold-all", {CUBE(1103)}, {CUBE(512)}}},
+};
+
+size_t cases_list(struct bench_case cases[MAX_CASES])
+{
+    size_t count = 0;
+    for (const struct shape *shape = shapes; shape < shapes + COUNT(shapes); shape++) {
+        if (!shape->types)
+            cases[count++] = shape->like;
+        for (size_t t = 0; t < shape->types; t++) {
+            struct bench_case *added = &cases[count++];
+            *added = shape->like;
+            added->problem.type = added->baseline.type = types[t];
+            snprintf(added->name, sizeof added->name, "%s-%.24s", vkmat_type_name(types[t]),
+                     shape->like.name);
+        }
+    }
+    return count;
+}
+
+static uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return *state >> 11;
+}
+
+/* Drawing from a converted table is far quicker than converting each element. */
+static void fill(char *data, size_t bytes, vkmat_type type, double range, uint64_t state)
+{
+    enum { VALUES = 1 << 13 };
+    static double reals[VALUES], table[VALUES];
+    for (size_t i = 0; i < VALUES; i++)
+        reals[i] = ((double)next_random(&state) * 0x1p-52 - 1) * range;
+    vkmat_view from = vkmat_host_matrix(reals, VKMAT_F64, 1, VALUES);
+    vkmat_view to = vkmat_host_matrix(table, type, 1, VALUES);
+    if (vkmat_convert(&from, &to))
+        die(4, "%s", vkmat_error_message());
+
+    size_t size = vkmat_type_bits(type) / 8;
+    for (size_t at = 0; at < bytes; at += size)
+        memcpy(data + at, (char *)table + (next_random(&state) >> 40) * size, size);
+}
+
+struct operands cases_operands(const struct problem *problem)
+{
+    struct operands operands = operands_allocate(problem);
+    vkmat_type type = problem->type;
+    /* A long sum's error bound would hide operands narrowed to f16, but their overflow shows. */
+    double range = type == VKMAT_I8 ? 127 : type == VKMAT_F16 ? 1 : 1e5;
+    fill(operands.a, operands.a_bytes, type, range, 1);
+    fill(operands.b, operands.b_bytes, type, range, 2);
+    return operands;
+}

@@ -1,0 +1,131 @@
+#include "channel.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+json_t *problem_to_json(const struct problem *p)
+{
+    return json_pack("{ss si si si si sb sb sb sb sb}", "type", vkmat_type_name(p->type), "batch",
+                     p->batch, "m", p->m, "n", p->n, "k", p->k, "trans_a", p->trans_a, "trans_b",
+                     p->trans_b, "coopmat", p->coopmat, "from_host", p->from_host, "queued",
+                     p->queued);
+}
+
+bool problem_from_json(json_t *json, struct problem *p)
+{
+    return !vkmat_type_parse(text_of(json, "type"), &p->type) &&
+           !json_unpack(json, "{si si si si sb sb sb sb sb}", "batch", &p->batch, "m", &p->m, "n",
+                        &p->n, "k", &p->k, "trans_a", &p->trans_a, "trans_b", &p->trans_b,
+                        "coopmat", &p->coopmat, "from_host", &p->from_host, "queued", &p->queued);
+}
+
+double problem_flops(const struct problem *p)
+{
+    return 2.0 * p->batch * p->m * p->n * p->k;
+}
+
+static vkmat_type result_type(vkmat_type type)
+{
+    return type == VKMAT_F64 ? VKMAT_F64 : type == VKMAT_I8 ? VKMAT_I32 : VKMAT_F32;
+}
+
+static size_t bytes_of(vkmat_type type, int batch, int rows, int columns)
+{
+    return (size_t)batch * rows * columns * (vkmat_type_bits(type) / 8);
+}
+
+struct operands operands_allocate(const struct problem *p)
+{
+    struct operands operands = {.problem = *p,
+                                .a_bytes = bytes_of(p->type, p->batch, p->m, p->k),
+                                .b_bytes = bytes_of(p->type, p->batch, p->k, p->n),
+                                .d_bytes = bytes_of(result_type(p->type), p->batch, p->m, p->n)};
+    operands.a = allocate(operands.a_bytes);
+    operands.b = allocate(operands.b_bytes);
+    operands.d = memset(allocate(operands.d_bytes), 0xff, operands.d_bytes);
+    return operands;
+}
+
+void operands_free(struct operands *operands)
+{
+    free(operands->a);
+    free(operands->b);
+    free(operands->d);
+    *operands = (struct operands){0};
+}
+
+static vkmat_view matrices(const void *data, vkmat_type type, int batch, int rows, int columns,
+                           bool transposed)
+{
+    int64_t shape[] = {batch, transposed ? columns : rows, transposed ? rows : columns};
+    vkmat_view view = vkmat_host_array(data, type, batch > 1 ? 3 : 2, shape + (batch == 1));
+    return transposed ? vkmat_transposed(view) : view;
+}
+
+vkmat_gemm_args operands_args(const struct operands *operands)
+{
+    const struct problem *p = &operands->problem;
+    return (vkmat_gemm_args)VKMAT_GEMM_ARGS(
+            .a = matrices(operands->a, p->type, p->batch, p->m, p->k, p->trans_a),
+            .b = matrices(operands->b, p->type, p->batch, p->k, p->n, p->trans_b),
+            .d = matrices(operands->d, result_type(p->type), p->batch, p->m, p->n, false));
+}
+
+bool channel_send_bytes(FILE *channel, const void *bytes, size_t count)
+{
+    return fwrite(bytes, 1, count, channel) == count && !fflush(channel);
+}
+
+bool channel_send(FILE *channel, json_t *message)
+{
+    bool sent = !json_dumpf(message, channel, 0) && channel_send_bytes(channel, "\n", 1);
+    json_decref(message);
+    return sent;
+}
+
+json_t *channel_receive(FILE *channel)
+{
+    char line[4096];
+    return fgets(line, sizeof line, channel) ? json_loads(line, 0, NULL) : NULL;
+}
+
+const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double number_of(const json_t *object, const char *key)
+{
+    const json_t *number = json_object_get(object, key);
+    return json_is_number(number) ? json_number_value(number) : NAN;
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void die(int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("vkmat-bench: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    exit(code);
+}
+
+void *allocate(size_t bytes)
+{
+    void *memory = aligned_alloc(64, (bytes + 63) / 64 * 64);
+    if (!memory)
+        die(4, "out of memory for %zu bytes", bytes);
+    return memory;
+}

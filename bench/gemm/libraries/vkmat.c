@@ -1,0 +1,94 @@
+/* vkmat, through its public API and with the settings that a user gets. */
+#include "libraries/library.h"
+
+#include <string.h>
+
+static vkmat_device *device;
+static vkmat_stream *stream;
+static vkmat_plan *plan;
+static vkmat_gemm_args host, resident;
+static bool queued;
+
+static void must(vkmat_status status)
+{
+    if (status)
+        worker_fail("failed", vkmat_error_message());
+}
+
+static void open_device(json_t *reply)
+{
+    must(vkmat_device_open(NULL, &device));
+    must(vkmat_stream_create(device, &stream));
+    json_object_set_new(reply, "device",
+                        json_string(vkmat_target_name(vkmat_device_target(device))));
+}
+
+static const char *load(const struct operands *operands, json_t *reply)
+{
+    host = operands_args(operands);
+    queued = operands->problem.queued;
+    if (operands->problem.from_host)
+        return NULL;
+
+    resident.struct_size = sizeof resident;
+    resident.kernel = operands->problem.coopmat ? "coopmat" : NULL;
+    must(vkmat_upload(device, &host.a, &resident.a));
+    must(vkmat_upload(device, &host.b, &resident.b));
+    must(vkmat_upload(device, &host.d, &resident.d));
+    vkmat_status status = vkmat_gemm_plan(device, &resident, &plan);
+    if (status == VKMAT_ERROR_UNSUPPORTED)
+        return vkmat_error_message();
+    must(status);
+    json_object_set_new(reply, "kernel", json_string(vkmat_plan_kernel(plan)));
+    json_object_set_new(reply, "scratch_bytes",
+                        json_integer((json_int_t)vkmat_plan_scratch_size(plan)));
+    return NULL;
+}
+
+static void run(int count)
+{
+    while (count--) {
+        must(plan ? vkmat_stream_record(stream, plan) : vkmat_gemm(device, &host));
+        if (!plan || (queued && count))
+            continue;
+        must(vkmat_stream_submit(stream));
+        must(vkmat_stream_wait(stream, VKMAT_WAIT_FOREVER));
+    }
+}
+
+static void read_result(void)
+{
+    if (plan)
+        must(vkmat_download(&resident.d, &host.d));
+}
+
+static void unload(void)
+{
+    vkmat_plan_destroy(plan);
+    vkmat_buffer_destroy(resident.a.buffer);
+    vkmat_buffer_destroy(resident.b.buffer);
+    vkmat_buffer_destroy(resident.d.buffer);
+    plan = NULL;
+    resident = (vkmat_gemm_args){0};
+}
+
+const struct library vkmat_library = {"vkmat", open_device, load, run, read_result, unload};
+
+/* Says which device vkmat chooses, so that the other libraries can be given the same one. */
+static void describe_device(json_t *reply)
+{
+    open_device(reply);
+    bool software = vkmat_target_kind(vkmat_device_target(device)) == VKMAT_DEVICE_SOFTWARE;
+    json_object_set_new(reply, "software", json_boolean(software));
+    vkmat_target *target;
+    for (uint32_t index = 0; !vkmat_probe(index, &target) && target; index++) {
+        bool chosen = !strcmp(vkmat_target_name(target), text_of(reply, "device"));
+        vkmat_target_destroy(target);
+        if (chosen) {
+            json_object_set_new(reply, "index", json_sprintf("%u", index));
+            return;
+        }
+    }
+}
+
+const struct library device_library = {"device", describe_device};
