@@ -132,11 +132,10 @@ static outcome load_scale(gemm_problem *problem, const char *operand, bool is_b,
         *(double *)scale->host = number.value;
         TRY(operand_convert(problem->session, type, scale));
     } else {
-        TRY(operand_load(problem->session, operand, type, scale));
+        /* Without blocks, a row and a column of text can mean only one thing. */
+        unsigned how = problem->settings->scale_block ? 0 : READ_VECTOR;
+        TRY(operand_read(problem->session, operand, type, how, scale));
     }
-    /* Without blocks, a row and a column of factors can mean only one thing. */
-    if (!problem->settings->scale_block)
-        operand_flatten(scale);
     while (scale->rank < 2)
         *scale = with_axis(*scale, is_b ? 0 : scale->rank);
     return SUCCESS;
@@ -173,10 +172,8 @@ static outcome load_addends(gemm_problem *problem)
     vkmat_type type = d.type;
     if (vkmat_type_is_float(settings->out_type) && type != VKMAT_F64)
         type = settings->out_type == VKMAT_F64 ? VKMAT_F64 : VKMAT_F32;
-    if (settings->bias) {
-        TRY(operand_load(problem->session, settings->bias, type, &args->bias));
-        operand_flatten(&args->bias);
-    }
+    if (settings->bias)
+        TRY(operand_read(problem->session, settings->bias, type, READ_VECTOR, &args->bias));
     if (!settings->c)
         return SUCCESS;
     vkmat_view *c = &args->c;

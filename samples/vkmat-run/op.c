@@ -157,8 +157,9 @@ static vkmat_type natural_type(const vkmat_op_args *args)
     }
 }
 
-static bool is_vector_operand(vkmat_op_kind kind, uint32_t index)
+static bool is_vector_operand(const vkmat_op_args *args, uint32_t index)
 {
+    vkmat_op_kind kind = args->kind;
     return kind == VKMAT_OP_OUTER_PRODUCT || (kind == VKMAT_OP_MATRIX_TIMES_VECTOR && index == 1) ||
            (kind == VKMAT_OP_VECTOR_TIMES_MATRIX && index == 0);
 }
@@ -171,16 +172,12 @@ static outcome load_inputs(tool_session *session, vkmat_type type, vkmat_op_args
     args->inputs = inputs;
     for (uint32_t i = 0; i < args->input_count; i++) {
         const char *operand = session->operands[i + 1];
+        unsigned how = (type ? READ_CONVERTED : 0) | (is_vector_operand(args, i) ? READ_VECTOR : 0);
+        vkmat_type wanted = type ? type : i ? inputs[0].type : natural_type(args);
         if (args->kind == VKMAT_OP_SCATTER && i == 1)
             TRY(operand_load_indices(session, operand, inputs[0].shape[0], &inputs[i]));
-        else if (type)
-            TRY(operand_load_as(session, operand, type, &inputs[i]));
         else
-            TRY(operand_load(session, operand, i ? inputs[0].type : natural_type(args),
-                             &inputs[i]));
-        /* A table's column cannot be a batch of vectors, which have two components or more. */
-        if (is_vector_operand(args->kind, i) && inputs[i].rank == 2 && inputs[i].shape[1] == 1)
-            operand_flatten(&inputs[i]);
+            TRY(operand_read(session, operand, wanted, how, &inputs[i]));
     }
     return SUCCESS;
 }

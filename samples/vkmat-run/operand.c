@@ -75,29 +75,33 @@ bool operand_is_random(const char *operand)
     return strncmp(operand, RANDOM, strlen(RANDOM)) == 0;
 }
 
-static void remark(const char *path, const char *text)
+static void print_remark(const char *path, const char *text)
 {
     notice("%s: %s", path, text);
 }
 
-static outcome load(tool_session *session, const char *operand, vkmat_type type, bool round,
-                    vkmat_view *array)
+outcome operand_read(tool_session *session, const char *operand, vkmat_type type, unsigned how,
+                     vkmat_view *array)
 {
-    if (operand_is_random(operand))
-        return in_context(make_random(session, operand + strlen(RANDOM), type, array), operand);
     read_options options = {
         .type = type,
-        .round = round,
+        .round = type && how & READ_CONVERTED,
+        .vector = how & READ_VECTOR,
         .decimal = (decimal_mark)session->options.decimal,
-        .remark = remark,
+        .remark = print_remark,
     };
-    TRY(array_read(operand, &options, array));
-    return session_keep(session, array->host, free);
+    if (operand_is_random(operand)) {
+        TRY(in_context(make_random(session, operand + strlen(RANDOM), type, array), operand));
+    } else {
+        TRY(array_read(operand, &options, array));
+        TRY(session_keep(session, array->host, free));
+    }
+    return options.round ? in_context(operand_convert(session, type, array), operand) : SUCCESS;
 }
 
 outcome operand_load(tool_session *session, const char *operand, vkmat_type type, vkmat_view *array)
 {
-    return load(session, operand, type, false, array);
+    return operand_read(session, operand, type, 0, array);
 }
 
 outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *array)
@@ -111,15 +115,13 @@ outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *arra
 outcome operand_load_as(tool_session *session, const char *operand, vkmat_type type,
                         vkmat_view *array)
 {
-    TRY(load(session, operand, type, type != VKMAT_TYPE_DEFAULT, array));
-    return in_context(operand_convert(session, type, array), operand);
+    return operand_read(session, operand, type, READ_CONVERTED, array);
 }
 
 outcome operand_load_indices(tool_session *session, const char *operand, int64_t limit,
                              vkmat_view *array)
 {
-    TRY(operand_load(session, operand, VKMAT_I32, array));
-    operand_flatten(array);
+    TRY(operand_read(session, operand, VKMAT_I32, READ_VECTOR, array));
     if (!operand_is_random(operand) || limit < 1)
         return SUCCESS;
     uint64_t state = session->options.seed;
@@ -127,14 +129,6 @@ outcome operand_load_indices(tool_session *session, const char *operand, int64_t
     for (uint64_t i = 0; i < array_count(array); i++)
         array_set_bits(array, i, (next_random(&state) & positive) % (uint64_t)limit);
     return SUCCESS;
-}
-
-void operand_flatten(vkmat_view *array)
-{
-    if (array->rank != 2 || (array->shape[0] != 1 && array->shape[1] != 1))
-        return;
-    int64_t count = (int64_t)array_count(array);
-    *array = vkmat_host_array(array->host, array->type, 1, &count);
 }
 
 outcome operand_allocate(tool_session *session, const vkmat_view *like, vkmat_view *array)

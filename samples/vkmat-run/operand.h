@@ -13,12 +13,17 @@ outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *arra
 /* Loads and converts. Unlike operand_load, it rounds text that an integer `type` cannot hold. */
 outcome operand_load_as(tool_session *session, const char *operand, vkmat_type type,
                         vkmat_view *array);
+/* The general form of both. `how` is a set of READ_ flags. */
+enum {
+    READ_CONVERTED = 1, /* as operand_load_as */
+    READ_VECTOR = 2,    /* text with a single row or column is 1-D */
+};
+outcome operand_read(tool_session *session, const char *operand, vkmat_type type, unsigned how,
+                     vkmat_view *array);
 /* Loads a 1-D array of indices. Random ones lie below `limit`. */
 outcome operand_load_indices(tool_session *session, const char *operand, int64_t limit,
                              vkmat_view *array);
 bool operand_is_random(const char *operand);
-/* Makes a single row or column 1-D, since tables cannot be. Other arrays stay as they are. */
-void operand_flatten(vkmat_view *array);
 
 /* A row-major host array of zeros with the type and shape of `like`. */
 outcome operand_allocate(tool_session *session, const vkmat_view *like, vkmat_view *array);

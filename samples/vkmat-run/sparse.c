@@ -30,7 +30,10 @@ outcome sparse_compress(tool_session *session, const vkmat_view *dense, bool pru
     int64_t groups = (dense->shape[dense->rank - 1] + 3) / 4;
     TRY(allocate_rows(session, *dense, dense->type, 2 * groups, values));
     TRY(allocate_rows(session, *dense, VKMAT_U4, groups, positions));
-    return from_library(vkmat_sparse_compress(dense, prune, values, positions));
+    outcome result = from_library(vkmat_sparse_compress(dense, prune, values, positions));
+    if (result == BAD_INPUT && !prune)
+        return bad_input("%s; --prune keeps the two largest", failure_message());
+    return result;
 }
 
 outcome sparse_load_positions(tool_session *session, const char *operand, vkmat_view *positions)

@@ -80,6 +80,14 @@ void array_release(vkmat_view *array)
     *array = (vkmat_view){0};
 }
 
+void array_flatten(vkmat_view *array)
+{
+    if (array->rank != 2 || (array->shape[0] != 1 && array->shape[1] != 1))
+        return;
+    int64_t count = (int64_t)array_count(array);
+    *array = vkmat_host_array(array->host, array->type, 1, &count);
+}
+
 static int64_t element_offset(const vkmat_view *array, uint64_t index)
 {
     int64_t offset = array->offset;

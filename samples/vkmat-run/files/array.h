@@ -21,6 +21,8 @@ outcome array_allocate(const vkmat_view *like, vkmat_view *array);
 /* A new row-major copy in `type`, rounded to nearest even. */
 outcome array_convert(const vkmat_view *source, vkmat_type type, vkmat_view *array);
 void array_release(vkmat_view *array);
+/* Makes a row-major single row or column 1-D. Other arrays stay as they are. */
+void array_flatten(vkmat_view *array);
 
 /* The bits of the element that is `index`-th in row-major order. Only array_bits takes any view. */
 uint64_t array_bits(const vkmat_view *array, uint64_t index);

@@ -87,6 +87,20 @@ static bool has_only_numbers(const char *line)
     return (!end || end == '\n') && line[strspn(line, BLANKS "\",;|")] > '\n';
 }
 
+/* Whether a space parts two numbers, rather than two groups of one number's digits. */
+static bool has_parting_space(const char *line)
+{
+    for (const char *c = line; *c && *c != '\n'; c++) {
+        if (strchr(BLANKS, *c) || c[1] != ' ')
+            continue;
+        const char *next = c + 1 + strspn(c + 1, " ");
+        bool in_number = next == c + 2 && strchr(DIGITS, *c) && strspn(next, DIGITS) == 3;
+        if (*next > ' ' && !in_number)
+            return true;
+    }
+    return false;
+}
+
 static char stronger(char one, char other)
 {
     if (one && (!other || strchr(DELIMITERS, one) < strchr(DELIMITERS, other)))
@@ -100,6 +114,7 @@ static char find_delimiter(const char *text, decimal_mark decimal)
 {
     const char *last = "";
     bool found_numbers = false;
+    bool spaced = false;
     for (const char *line = text; *line; line = after_line(line))
         if (line[strspn(line, BLANKS "\",;|")] > '\n' && !is_comment(line))
             last = line;
@@ -108,10 +123,13 @@ static char find_delimiter(const char *text, decimal_mark decimal)
         if (!has_only_numbers(line))
             continue;
         found_numbers = true;
+        spaced |= has_parting_space(line);
         delimiter = stronger(delimiter, line_delimiter(line, decimal));
     }
     if (!found_numbers)
         delimiter = line_delimiter(last, decimal);
+    if (delimiter == '\t' && spaced)
+        return ' ';
     if (delimiter)
         return delimiter;
     return '|'; /* a single column */
@@ -179,6 +197,10 @@ static outcome cut_row(cell_cutter *cutter, table_row *row)
                 row->count ? row->starts_quoted && *cutter->next != '"' : *cutter->next == '"';
         TRY(cut_cell(cutter, &row->cells[row->count], &more));
     }
+    /* How pandas writes a missing value in a single column. */
+    if (row->count == 1 && row->starts_quoted && !*row->cells[0])
+        return cell_failure(bad_input(EMPTY_CELL), row, 0);
+    row->has_delimiter = row->count > 1 && cutter->delimiter != ' ';
     while (row->count && !*row->cells[row->count - 1])
         row->count--;
     return SUCCESS;
@@ -219,7 +241,9 @@ outcome grid_split(char *text, decimal_mark decimal, table_grid *grid)
             continue;
         }
         table_row *row = &grid->rows[grid->row_count];
-        *row = (table_row){.cells = cells};
+        /* A row without values leaves its place to the next. */
+        size_t empty_line = row->has_delimiter ? row->line : row->empty_line_above;
+        *row = (table_row){.cells = cells, .empty_line_above = empty_line};
         TRY(cut_row(&cutter, row));
         cells += row->count;
         grid->row_count += row->count != 0;

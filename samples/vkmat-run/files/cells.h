@@ -4,10 +4,14 @@
 
 #include "files.h"
 
+#define EMPTY_CELL "the cell is empty; write 0 or nan"
+
 typedef struct table_row {
     char **cells; /* without quotes or surrounding spaces; the last is not empty */
     size_t count;
     size_t line;
+    size_t empty_line_above; /* a skipped line of delimiters since the row before, or 0 */
+    bool has_delimiter;
     bool starts_quoted; /* its first cell, but not its second, was in quotes */
 } table_row;
 

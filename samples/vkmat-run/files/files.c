@@ -1,6 +1,7 @@
 /* Choosing a format: by content when reading, and by extension when writing. */
 #include "formats.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,17 @@ bool has_extension(const char *path, const char *extension)
     size_t length = strlen(path);
     return length >= strlen(extension) &&
            equals_folded(path + length - strlen(extension), extension);
+}
+
+void remark(const read_options *options, const char *format, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (options->remark)
+        options->remark(options->path, text);
 }
 
 typedef struct file_name {
@@ -56,6 +68,8 @@ static outcome read_text(const byte_source *source, const read_options *options,
                          ? matrix_market_read(text, options, array)
                          : table_read(text, options, array);
     free(text);
+    if (result == SUCCESS && options->vector)
+        array_flatten(array);
     return result;
 }
 
@@ -136,6 +150,8 @@ static outcome choose_format(const char *path, const vkmat_view *array,
     if (array->rank > (*format)->most_axes)
         return bad_input("a text file holds one matrix, and this array is %s; use .npy",
                          shape_text(array).chars);
+    if ((*format)->write == safetensors_write)
+        TRY(safetensors_can_replace(path));
     return can_write(path);
 }
 

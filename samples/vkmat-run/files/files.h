@@ -11,6 +11,7 @@ typedef enum decimal_mark { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal
 typedef struct read_options {
     vkmat_type type; /* default: f32, or i32 for Matrix Market integers */
     bool round;      /* round a number that `type` cannot hold exactly, instead of refusing it */
+    bool vector;     /* read a single row or column as 1-D, which text has no way to say */
     decimal_mark decimal;
     /* Hears of what was read in a way that the user may not expect. May be NULL. */
     void (*remark)(const char *path, const char *text);

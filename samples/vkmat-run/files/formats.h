@@ -19,6 +19,9 @@ outcome safetensors_read(const byte_source *source, const char *tensor, vkmat_vi
 outcome matrix_market_read(char *text, const read_options *options, vkmat_view *array);
 outcome table_read(char *text, const read_options *options, vkmat_view *array);
 
+/* Tells options->remark, if there is one. */
+void remark(const read_options *options, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* The context of each file_writer. The array is row-major, and of a type that the format has. */
 typedef struct write_job {
     vkmat_view array;
@@ -27,6 +30,9 @@ typedef struct write_job {
 } write_job;
 
 file_writer npy_write, safetensors_write, matrix_market_write, table_write;
+
+/* MODEL.safetensors:NAME looks like a way to change one tensor, and would destroy the model. */
+outcome safetensors_can_replace(const char *path);
 
 /* The narrowest type of the format that holds every value of `type`. */
 vkmat_type npy_stored_type(vkmat_type type);

@@ -91,6 +91,9 @@ static outcome decide(const mark_evidence *found, char delimiter, bool *comma)
     size_t other = !*comma;
     if (found->either[other].row && !found->grouping[other].row)
         return ambiguous(found->either[other], marks[other]);
+    /* Semicolons come from the places where 1.000 is a thousand. */
+    if (delimiter == ';' && !for_point.row && !*comma && found->either[0].row)
+        return ambiguous(found->either[0], '.');
     return SUCCESS;
 }
 

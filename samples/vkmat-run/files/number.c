@@ -175,10 +175,7 @@ outcome number_store(number_reader *reader, const char *text, bool negate, uint6
 
 void number_remark(const number_reader *reader, const read_options *options)
 {
-    if (!reader->rounded_integer.chars[0] || !options->remark)
-        return;
-    char text[256];
-    snprintf(text, sizeof text, "read as %s, which rounds %s; ask for another type to keep it",
-             vkmat_type_name(reader->array.type), reader->rounded_integer.chars);
-    options->remark(options->path, text);
+    if (reader->rounded_integer.chars[0])
+        remark(options, "read as %s, which rounds %s; ask for another type to keep it",
+               vkmat_type_name(reader->array.type), reader->rounded_integer.chars);
 }

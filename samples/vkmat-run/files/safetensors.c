@@ -134,6 +134,23 @@ outcome safetensors_read(const byte_source *source, const char *tensor, vkmat_vi
     return result;
 }
 
+outcome safetensors_can_replace(const char *path)
+{
+    byte_source source;
+    json_t *header = NULL;
+    uint64_t data_offset = 0;
+    if (!is_regular_file(path) || source_open(path, &source) != SUCCESS)
+        return SUCCESS;
+    size_t count = read_header(&source, &header, &data_offset) ? 0 : json_object_size(header);
+    json_decref(header);
+    source_close(&source);
+    if (count > 1)
+        return bad_input("it holds %zu tensors, and writing would leave only the new one; choose "
+                         "another file",
+                         count);
+    return SUCCESS;
+}
+
 vkmat_type safetensors_stored_type(vkmat_type type)
 {
     return dtypes[type] ? type : npy_stored_type(type);

@@ -224,6 +224,12 @@ outcome can_write(const char *path)
     return SUCCESS;
 }
 
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool stderr_is_terminal(void)
 {
     return isatty(STDERR_FILENO);

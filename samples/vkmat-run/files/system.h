@@ -28,6 +28,7 @@ outcome write_whole(const char *path, file_writer *write, const void *context);
 outcome write_bytes(const char *path, const void *data, size_t bytes);
 outcome can_write(const char *path);
 
+bool is_regular_file(const char *path);
 bool stderr_is_terminal(void);
 /* A monotonic clock. */
 double seconds_now(void);

@@ -98,7 +98,7 @@ static outcome check_rectangular(const table_grid *data, const table_layout *lay
         size_t start = first_filled(row);
         if (count_data(row) == 0)
             return cell_failure(bad_input("'%.40s' is not a number; text may only stand above the "
-                                          "table, or after a #",
+                                          "table, or on a line that starts with #",
                                           row->cells[start]),
                                 row, start);
         return bad_input("line %zu has %zu values, but line %zu has %zu", row->line, row->count,
@@ -129,8 +129,8 @@ static outcome store_cells(const table_grid *data, const table_layout *layout,
     for (const table_row *row = data->rows; row < data->rows + data->row_count; row++) {
         for (size_t column = layout->first_column; column < row->count; column++) {
             const char *cell = row->cells[column];
-            outcome result = *cell ? number_store(numbers, cell, false, index++)
-                                   : bad_input("the cell is empty; write 0 or nan");
+            outcome result =
+                *cell ? number_store(numbers, cell, false, index++) : bad_input(EMPTY_CELL);
             if (result != SUCCESS)
                 return cell_failure(result, row, column);
         }
@@ -141,12 +141,17 @@ static outcome store_cells(const table_grid *data, const table_layout *layout,
 static void remark_on_layout(const table_grid *data, const table_layout *layout,
                              const read_options *options)
 {
-    if (!layout->headings || !options->remark)
-        return;
-    char text[128];
-    snprintf(text, sizeof text, "took the text above line %zu as headings%s", data->rows->line,
-             layout->has_labels ? ", and the first column as labels" : "");
-    options->remark(options->path, text);
+    if (layout->headings)
+        remark(options, "took the text above line %zu as headings%s", data->rows->line,
+               layout->has_labels ? ", and the first column as labels" : "");
+    /* A blank row in a spreadsheet, but a row of NaNs from pandas. */
+    for (size_t i = 1; i < data->row_count; i++) {
+        if (data->rows[i].empty_line_above) {
+            remark(options, "skipped rows whose cells are all empty, the first on line %zu",
+                   data->rows[i].empty_line_above);
+            break;
+        }
+    }
 }
 
 static outcome read_grid(const table_grid *whole, const read_options *options, vkmat_view *array)
