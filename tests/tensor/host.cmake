@@ -1,0 +1,1 @@
+set_tests_properties(tensor_view PROPERTIES LABELS host)
