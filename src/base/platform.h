@@ -10,6 +10,10 @@ void vm_mutex_destroy(vm_mutex *mutex);
 void vm_mutex_lock(vm_mutex *mutex);
 void vm_mutex_unlock(vm_mutex *mutex);
 
+/* One lock for the whole process, for set-up that happens once. */
+void vm_process_lock(void);
+void vm_process_unlock(void);
+
 /* A monotonic clock. */
 double vm_seconds(void);
 

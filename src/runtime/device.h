@@ -5,13 +5,15 @@
 #include "base/platform.h"
 #include "target/target.h"
 
+#include <stdatomic.h>
 #include <vkmat/device.h>
 
 struct vkmat_device {
     vkmat_target target;
-    bool is_reference;      /* "cpu": plans hold host steps, not kernels */
-    uint32_t subgroup_size; /* required of every kernel; 0 for any */
-    uint64_t memory_budget, work_budget, step_budget; /* defaults filled in */
+    bool is_reference;                   /* "cpu": plans hold host steps, not kernels */
+    uint32_t subgroup_size;              /* required of every kernel; 0 for any */
+    uint64_t memory_budget, work_budget; /* defaults filled in */
+    uint64_t step_budget;                /* 0 for the interpreter's default */
     vkmat_progress_fn progress;
     void *progress_user;
 
@@ -20,6 +22,14 @@ struct vkmat_device {
     vm_mutex *tuning_lock;
     void *tuning;
     void (*release_tuning)(void *tuning);
+
+    /* The runtime's own. */
+    const struct vm_backend *backend;
+    void *state; /* the backend's */
+    atomic_bool lost;
+    vm_mutex *lock;                /* guards the two lists */
+    struct vm_pipeline *pipelines; /* the most recently used first */
+    vkmat_stream *idle_streams;
 };
 
 /* vm_view_check, and the view lies inside a buffer of this device (or has no elements). */

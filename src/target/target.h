@@ -2,10 +2,13 @@
 #ifndef VM_TARGET_TARGET_H
 #define VM_TARGET_TARGET_H
 
+#include "base/status.h"
+
 #include <vkmat/target.h>
 
 /* Everything that a device has or lacks, by its Vulkan name: features, boolean properties,
- * subgroup operations and extensions. Profiles store the names, so the order is free. */
+ * subgroup operations and extensions. Profiles store the names; narrow.c names runs of neighbours.
+ */
 #define VM_FEATURES(X)                                                                             \
     X(shaderFloat64)                                                                               \
     X(shaderFloat16)                                                                               \
@@ -165,6 +168,25 @@ const char *vm_feature_name(vm_feature feature);
 /* VM_FEATURE_COUNT for an unknown name. */
 vm_feature vm_feature_named(const char *name);
 const char *vm_limit_name(vm_limit limit);
+/* VM_LIMIT_COUNT for an unknown name. */
+vm_limit vm_limit_named(const char *name);
+
+#define VM_VULKAN(major, minor) ((uint32_t)(major) << 22 | (uint32_t)(minor) << 12)
+
+/* The newest SPIR-V that the target's Vulkan version and extensions accept. */
+uint32_t vm_target_newest_spirv(const vkmat_target *target);
+
+/* Every feature, any cooperative-matrix shape and the widest limits. */
+void vm_target_unlimited(vkmat_target *target);
+
+/* Drops the features and tuples that depend on something the target lacks. */
+void vm_target_settle(vkmat_target *target);
+
+/* Refuses limits that no device could have, and that would break the arithmetic done with them. */
+vkmat_status vm_target_check_limits(const vkmat_target *target);
+
+/* Keeps a freshly probed target off the paths on which its driver is known to be broken. */
+void vm_target_apply_quirks(vkmat_target *target);
 
 /* Whether a kernel can be made to run with full subgroups of exactly this size. */
 bool vm_target_allows_subgroup_size(const vkmat_target *target, uint32_t size);

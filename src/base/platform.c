@@ -1,0 +1,248 @@
+#ifndef _WIN32
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+#endif
+
+#include "base/platform.h"
+
+#include "base/array.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _WIN32
+
+#include <direct.h>
+#include <windows.h>
+
+struct vm_mutex {
+    SRWLOCK handle;
+};
+static const vm_mutex unlocked = {SRWLOCK_INIT};
+static vm_mutex process_mutex = {SRWLOCK_INIT};
+
+static const char home_variable[] = "LOCALAPPDATA";
+static const char cache_in_home[] = "";
+
+void vm_mutex_destroy(vm_mutex *mutex)
+{
+    free(mutex);
+}
+
+void vm_mutex_lock(vm_mutex *mutex)
+{
+    AcquireSRWLockExclusive(&mutex->handle);
+}
+
+void vm_mutex_unlock(vm_mutex *mutex)
+{
+    ReleaseSRWLockExclusive(&mutex->handle);
+}
+
+double vm_seconds(void)
+{
+    LARGE_INTEGER ticks, frequency;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&frequency);
+    return (double)ticks.QuadPart / (double)frequency.QuadPart;
+}
+
+static unsigned long process_id(void)
+{
+    return GetCurrentProcessId();
+}
+
+static void make_folder(const char *path)
+{
+    _mkdir(path);
+}
+
+static bool move_over(const char *from, const char *to)
+{
+    errno = EACCES;
+    return MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING);
+}
+
+static bool run_locked(const char *path, vkmat_status (*update)(void *), void *context,
+                       vkmat_status *status)
+{
+    errno = EACCES;
+    HANDLE file = CreateFileA(path, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
+                              OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
+    if (file == INVALID_HANDLE_VALUE)
+        return false;
+    bool locked = LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &(OVERLAPPED){0});
+    if (locked)
+        *status = update(context);
+    CloseHandle(file);
+    return locked;
+}
+
+#else
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+struct vm_mutex {
+    pthread_mutex_t handle;
+};
+static const vm_mutex unlocked = {PTHREAD_MUTEX_INITIALIZER};
+static vm_mutex process_mutex = {PTHREAD_MUTEX_INITIALIZER};
+
+static const char home_variable[] = "HOME";
+#ifdef __APPLE__
+static const char cache_in_home[] = "/Library/Caches";
+#else
+static const char cache_in_home[] = "/.cache";
+#endif
+
+void vm_mutex_destroy(vm_mutex *mutex)
+{
+    if (mutex)
+        pthread_mutex_destroy(&mutex->handle);
+    free(mutex);
+}
+
+void vm_mutex_lock(vm_mutex *mutex)
+{
+    pthread_mutex_lock(&mutex->handle);
+}
+
+void vm_mutex_unlock(vm_mutex *mutex)
+{
+    pthread_mutex_unlock(&mutex->handle);
+}
+
+double vm_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static unsigned long process_id(void)
+{
+    return (unsigned long)getpid();
+}
+
+static void make_folder(const char *path)
+{
+    mkdir(path, 0777);
+}
+
+static bool move_over(const char *from, const char *to)
+{
+    return rename(from, to) == 0;
+}
+
+/* flock, unlike fcntl's locks, also keeps two threads of one process apart. */
+static bool run_locked(const char *path, vkmat_status (*update)(void *), void *context,
+                       vkmat_status *status)
+{
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    int result = 0;
+    do
+        result = flock(file, LOCK_EX);
+    while (result != 0 && errno == EINTR);
+    if (result == 0)
+        *status = update(context);
+    close(file);
+    return result == 0;
+}
+
+#endif
+
+vkmat_status vm_mutex_create(vm_mutex **mutex)
+{
+    vm_mutex *created = malloc(sizeof *created);
+    if (!created)
+        return vm_out_of_memory();
+    *created = unlocked;
+    *mutex = created;
+    return VKMAT_OK;
+}
+
+void vm_process_lock(void)
+{
+    vm_mutex_lock(&process_mutex);
+}
+
+void vm_process_unlock(void)
+{
+    vm_mutex_unlock(&process_mutex);
+}
+
+vkmat_status vm_cache_path(const char *name, char **path)
+{
+    const char *cache = getenv("XDG_CACHE_HOME");
+    const char *home = getenv(home_variable);
+    vm_text text = {0};
+    if (cache && *cache)
+        vm_text_append(&text, "%s/vkmat/%s", cache, name);
+    else if (home && *home)
+        vm_text_append(&text, "%s%s/vkmat/%s", home, cache_in_home, name);
+    else
+        return vm_fail(VKMAT_ERROR_IO, "there is no cache folder: set XDG_CACHE_HOME or %s",
+                       home_variable);
+    return vm_text_take(&text, path);
+}
+
+/* The name of a file beside `path`, whose folders are made. A folder that cannot be made shows when
+ * the file is opened. */
+static vkmat_status prepare_sibling(const char *path, const char *suffix, char **sibling)
+{
+    vm_text text = {0};
+    vm_text_append(&text, "%s%s", path, suffix);
+    VM_TRY(vm_text_take(&text, sibling));
+    for (char *slash = strchr(*sibling + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        make_folder(*sibling);
+        *slash = '/';
+    }
+    return VKMAT_OK;
+}
+
+static bool write_file(const char *path, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file)
+        return false;
+    bool written = fwrite(data, 1, size, file) == size;
+    return fclose(file) == 0 && written;
+}
+
+vkmat_status vm_file_replace(const char *path, const void *data, size_t size)
+{
+    static atomic_uint serial;
+    char suffix[48];
+    snprintf(suffix, sizeof suffix, ".%lu-%u.part", process_id(), atomic_fetch_add(&serial, 1));
+    char *part = NULL;
+    VM_TRY(prepare_sibling(path, suffix, &part));
+    vkmat_status status = VKMAT_OK;
+    if (!write_file(part, data, size) || !move_over(part, path)) {
+        status = vm_fail(VKMAT_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
+        remove(part);
+    }
+    free(part);
+    return status;
+}
+
+vkmat_status vm_file_locked(const char *path, vkmat_status (*update)(void *), void *context)
+{
+    char *lock = NULL;
+    VM_TRY(prepare_sibling(path, ".lock", &lock));
+    vkmat_status status = VKMAT_OK;
+    if (!run_locked(lock, update, context, &status))
+        status = vm_fail(VKMAT_ERROR_IO, "cannot lock %s: %s", lock, strerror(errno));
+    free(lock);
+    return status;
+}

@@ -1,0 +1,125 @@
+/* The runtime's objects, and what a backend does to them. Operations do not include this. */
+#ifndef VM_RUNTIME_BACKEND_H
+#define VM_RUNTIME_BACKEND_H
+
+#include "runtime/plan.h"
+#include "spirv/module.h"
+
+struct vkmat_buffer {
+    vkmat_device *device;
+    uint64_t size;
+    uint64_t reach; /* bytes from its start that may be bound: `size`, padded */
+    /* It starts `base` bytes into the memory that `identity` names. Only wrapped buffers share. */
+    uint64_t identity, base;
+    uint64_t address;
+    uint8_t *mapped;   /* NULL where the host cannot reach it */
+    bool slow_to_read; /* through `mapped`, which is not cached */
+    bool storage_only; /* it cannot be a uniform buffer */
+    void *state;
+};
+
+struct vm_pipeline {
+    vkmat_module *module;   /* NULL for a kernel that was refused */
+    uint32_t subgroup_size; /* to require; 0 for any */
+    void *state;
+
+    /* The cache's own. */
+    vm_pipeline *next;
+    size_t users;
+    char *refusal;
+    vm_recipe recipe; /* owns its key */
+    uint32_t entry_id;
+    uint64_t hash;
+};
+
+/* A kernel's step, whose arrays the plan owns, or else a host step. */
+typedef struct vm_planned {
+    vm_step step;
+    vkmat_status (*run)(const void *context);
+    void *data; /* the ranges and then the push constants, or the context */
+} vm_planned;
+
+struct vkmat_plan {
+    vkmat_device *device;
+    vm_planned *steps;
+    size_t step_count, step_capacity;
+    vm_pipeline **pipelines;
+    size_t pipeline_count, pipeline_capacity;
+    vkmat_buffer **scratch;
+    size_t scratch_count, scratch_capacity;
+    vkmat_buffer *fault; /* mapped */
+    char *fault_before, *fault_after;
+    char kernel[128];
+    const vkmat_module *module;
+    vm_text explanation;
+    void *state;
+};
+
+struct vkmat_stream {
+    vkmat_device *device;
+    const vkmat_plan **plans; /* recorded since the last wait; the first `submitted` have started */
+    size_t submitted, count, capacity;
+    vkmat_stream *next_idle;
+    void *state;
+};
+
+/* Each `release` takes the object in whatever state its maker left it, also after a failure. */
+typedef struct vm_backend {
+    void (*release_device)(vkmat_device *device);
+
+    /* Provides `reach` bytes; with `mapped`, ones that the host can reach. */
+    vkmat_status (*allocate)(vkmat_buffer *buffer, bool mapped);
+    void (*release_buffer)(vkmat_buffer *buffer);
+    /* Where the mapping will not do. */
+    vkmat_status (*write)(vkmat_buffer *buffer, uint64_t offset, const void *data, uint64_t bytes);
+    vkmat_status (*read)(vkmat_buffer *buffer, uint64_t offset, void *data, uint64_t bytes);
+
+    vkmat_status (*compile)(vkmat_device *device, vm_pipeline *pipeline);
+    void (*release_pipeline)(vkmat_device *device, vm_pipeline *pipeline);
+
+    vkmat_status (*prepare)(vkmat_plan *plan);
+    void (*release_plan)(vkmat_plan *plan);
+
+    /* A backend that keeps nothing for a stream has only `submit`. After `record` or `submit` has
+     * failed, nothing that was unsubmitted is left. After `wait` has, nothing is running, unless it
+     * timed out. */
+    vkmat_status (*open_stream)(vkmat_stream *stream);
+    void (*release_stream)(vkmat_stream *stream);
+    vkmat_status (*record)(vkmat_stream *stream, const vkmat_plan *plan);
+    vkmat_status (*submit)(vkmat_stream *stream);
+    vkmat_status (*wait)(vkmat_stream *stream, uint64_t timeout_ns);
+} vm_backend;
+
+/* Opening a device: create it, let a backend start on it, and close it if that fails. A backend
+ * fills in the target and calls vm_device_configure, which narrows it and sets the budgets. */
+vkmat_status vm_device_create(vkmat_device **device);
+vkmat_status vm_device_configure(vkmat_device *device, const vkmat_device_options *options,
+                                 uint64_t default_memory_budget);
+vkmat_status vm_reference_start(vkmat_device *device, const vkmat_device_options *options);
+vkmat_status vm_emulation_start(vkmat_device *device, const char *profile,
+                                const vkmat_device_options *options);
+
+/* The device's target; but "cpu" runs Kernel modules too, as an OpenCL device. */
+const vkmat_target *vm_target_for(const vkmat_device *device, const vkmat_module *module);
+
+/* VKMAT_ERROR_DEVICE_LOST, for good, once it has been lost. */
+vkmat_status vm_device_alive(const vkmat_device *device);
+void vm_report_progress(const vkmat_device *device, double fraction);
+
+/* A buffer that the host can reach, for reading results from. */
+vkmat_status vm_buffer_create_mapped(vkmat_device *device, uint64_t bytes, vkmat_buffer **buffer);
+
+/* A recipe with no emitter stands for `module`. Each success is paired with a release. */
+vkmat_status vm_pipeline_acquire(vkmat_device *device, const vm_recipe *recipe,
+                                 const vkmat_module *module, vm_pipeline **pipeline);
+void vm_pipeline_release(vkmat_device *device, vm_pipeline *pipeline);
+void vm_pipelines_destroy(vkmat_device *device);
+
+/* NULL when the step has none at this place. */
+const vm_range *vm_step_range(const vm_step *step, uint32_t set, uint32_t binding);
+
+/* An idle stream for one call. Giving it back takes, and returns, how that call went. */
+vkmat_status vm_stream_borrow(vkmat_device *device, vkmat_stream **stream);
+vkmat_status vm_stream_give_back(vkmat_stream *stream, vkmat_status status);
+
+#endif

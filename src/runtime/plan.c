@@ -1,0 +1,242 @@
+/* Building plans, and asking them about themselves. */
+#include "base/arith.h"
+#include "runtime/backend.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+vkmat_status vm_plan_create(vkmat_device *device, vkmat_plan **plan)
+{
+    VM_TRY(vm_device_alive(device));
+    vkmat_plan *created = calloc(1, sizeof *created);
+    if (!created)
+        return vm_out_of_memory();
+    created->device = device;
+    *plan = created;
+    return VKMAT_OK;
+}
+
+void vkmat_plan_destroy(vkmat_plan *plan)
+{
+    if (!plan)
+        return;
+    plan->device->backend->release_plan(plan);
+    for (size_t i = 0; i < plan->step_count; i++)
+        free(plan->steps[i].data);
+    for (size_t i = 0; i < plan->pipeline_count; i++)
+        vm_pipeline_release(plan->device, plan->pipelines[i]);
+    for (size_t i = 0; i < plan->scratch_count; i++)
+        vkmat_buffer_destroy(plan->scratch[i]);
+    vkmat_buffer_destroy(plan->fault);
+    vm_text_release(&plan->explanation);
+    free(plan->fault_before);
+    free(plan->fault_after);
+    free(plan->steps);
+    free((void *)plan->pipelines);
+    free((void *)plan->scratch);
+    free(plan);
+}
+
+static vkmat_status hold_pipeline(vkmat_plan *plan, const vm_recipe *recipe,
+                                  const vkmat_module *module, const vm_pipeline **pipeline)
+{
+    VM_TRY(VM_RESERVE(plan->pipelines, plan->pipeline_capacity, plan->pipeline_count + 1));
+    vm_pipeline **slot = &plan->pipelines[plan->pipeline_count];
+    VM_TRY(vm_pipeline_acquire(plan->device, recipe, module, slot));
+    plan->pipeline_count++;
+    *pipeline = *slot;
+    return VKMAT_OK;
+}
+
+vkmat_status vm_plan_pipeline(vkmat_plan *plan, const vm_recipe *recipe,
+                              const vm_pipeline **pipeline)
+{
+    return hold_pipeline(plan, recipe, NULL, pipeline);
+}
+
+vkmat_status vm_plan_module_pipeline(vkmat_plan *plan, const vkmat_module *module,
+                                     uint32_t subgroup_size, const vm_pipeline **pipeline)
+{
+    return hold_pipeline(plan, &(vm_recipe){.subgroup_size = subgroup_size}, module, pipeline);
+}
+
+vkmat_status vm_plan_scratch(vkmat_plan *plan, uint64_t bytes, vkmat_buffer **buffer)
+{
+    VM_TRY(VM_RESERVE(plan->scratch, plan->scratch_capacity, plan->scratch_count + 1));
+    VM_TRY(vkmat_buffer_create(plan->device, bytes, buffer));
+    plan->scratch[plan->scratch_count++] = *buffer;
+    return VKMAT_OK;
+}
+
+vkmat_status vm_plan_fault_word(vkmat_plan *plan, const char *before, const char *after,
+                                vm_range *word)
+{
+    if (plan->fault_before)
+        return vm_invalid("a plan has only one fault word");
+    VM_TRY(vm_copy_string(before, &plan->fault_before));
+    VM_TRY(vm_copy_string(after, &plan->fault_after));
+    VM_TRY(vm_buffer_create_mapped(plan->device, sizeof(uint32_t), &plan->fault));
+    memset(plan->fault->mapped, 0, (size_t)plan->fault->reach);
+    *word = (vm_range){plan->fault, 0, plan->fault->reach};
+    return VKMAT_OK;
+}
+
+const vm_range *vm_step_range(const vm_step *step, uint32_t set, uint32_t binding)
+{
+    for (uint32_t i = 0; i < step->range_count; i++)
+        if (step->ranges[i].set == set && step->ranges[i].binding == binding)
+            return &step->ranges[i].range;
+    return NULL;
+}
+
+static vkmat_status check_range(const vkmat_device *device, const vm_range *range, bool uniform)
+{
+    if (!range || !range->buffer || !range->size)
+        return vm_invalid("nothing is bound to it");
+    const vkmat_buffer *buffer = range->buffer;
+    int64_t start = (int64_t)buffer->base + range->offset;
+    if (buffer->device != device)
+        return vm_invalid("its buffer belongs to another device");
+    if (start < 0 || range->offset + (int64_t)range->size > (int64_t)buffer->reach)
+        return vm_invalid("it reaches outside its buffer");
+    if (uniform && buffer->storage_only)
+        return vm_invalid("its buffer was not wrapped with VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT");
+    const uint64_t *limit = device->target.limit;
+    vm_limit longest = uniform ? VM_maxUniformBufferRange : VM_maxStorageBufferRange;
+    if (range->size > limit[longest])
+        return vm_unsupported("its %" PRIu64 " bytes are beyond %s, %" PRIu64, range->size,
+                              vm_limit_name(longest), limit[longest]);
+    vm_limit alignment =
+        uniform ? VM_minUniformBufferOffsetAlignment : VM_minStorageBufferOffsetAlignment;
+    if ((uint64_t)start % limit[alignment])
+        return vm_unsupported("it starts at byte %" PRId64 ", not a multiple of %s, %" PRIu64,
+                              start, vm_limit_name(alignment), limit[alignment]);
+    return VKMAT_OK;
+}
+
+/* Drivers check none of this, and an emulated device must refuse what a real one cannot do. */
+static vkmat_status check_step(const vkmat_device *device, const vm_step *step)
+{
+    const vkmat_module *module = step->pipeline->module;
+    for (uint32_t axis = 0; axis < 3; axis++) {
+        vm_limit limit = (vm_limit)(VM_maxComputeWorkGroupCountX + axis);
+        if (step->groups[axis] > device->target.limit[limit])
+            return vm_unsupported("%" PRIu32 " workgroups are beyond %s, %" PRIu64,
+                                  step->groups[axis], vm_limit_name(limit),
+                                  device->target.limit[limit]);
+    }
+    if (step->push_size < module->push_size)
+        return vm_invalid("the kernel takes %" PRIu32 " bytes of push constants, and got %" PRIu32,
+                          module->push_size, step->push_size);
+    for (uint32_t i = 0; i < module->descriptor_count; i++) {
+        const vm_descriptor *descriptor = &module->descriptors[i];
+        const vm_range *range = vm_step_range(step, descriptor->set, descriptor->binding);
+        vkmat_status status = check_range(device, range, descriptor->uniform);
+        if (status != VKMAT_OK)
+            return vm_fail(status, "binding %" PRIu32 ".%" PRIu32 ": %s", descriptor->set,
+                           descriptor->binding, vkmat_error_message());
+    }
+    return VKMAT_OK;
+}
+
+/* A zeroed step at the plan's end, with `size` zeroed bytes of data. */
+static vkmat_status append_step(vkmat_plan *plan, size_t size, vm_planned **planned)
+{
+    VM_TRY(VM_RESERVE(plan->steps, plan->step_capacity, plan->step_count + 1));
+    void *data = calloc(1, size ? size : 1);
+    if (!data)
+        return vm_out_of_memory();
+    *planned = &plan->steps[plan->step_count++];
+    (*planned)->data = data;
+    return VKMAT_OK;
+}
+
+vkmat_status vm_plan_add(vkmat_plan *plan, const vm_step *step)
+{
+    VM_TRY(check_step(plan->device, step));
+    size_t ranges_size = step->range_count * sizeof *step->ranges;
+    uint32_t push_size = step->pipeline->module->push_size;
+    uint32_t whole_words = (uint32_t)vm_round_up(push_size, 4);
+    vm_planned *planned = NULL;
+    VM_TRY(append_step(plan, ranges_size + whole_words, &planned));
+    planned->step = *step;
+    planned->step.push_size = whole_words;
+    if (ranges_size)
+        planned->step.ranges = memcpy(planned->data, step->ranges, ranges_size);
+    if (push_size)
+        planned->step.push = memcpy((char *)planned->data + ranges_size, step->push, push_size);
+    return VKMAT_OK;
+}
+
+vkmat_status vm_plan_add_host(vkmat_plan *plan, vkmat_status (*run)(const void *context),
+                              const void *context, size_t context_size)
+{
+    if (!plan->device->is_reference)
+        return vm_invalid("only the reference device runs host steps");
+    vm_planned *planned = NULL;
+    VM_TRY(append_step(plan, context_size, &planned));
+    planned->run = run;
+    if (context_size)
+        memcpy(planned->data, context, context_size);
+    return VKMAT_OK;
+}
+
+void vm_plan_set_kernel(vkmat_plan *plan, const char *name, const vm_pipeline *pipeline)
+{
+    snprintf(plan->kernel, sizeof plan->kernel, "%s", name);
+    plan->module = pipeline ? pipeline->module : NULL;
+}
+
+vm_text *vm_plan_explanation(vkmat_plan *plan)
+{
+    return &plan->explanation;
+}
+
+vkmat_status vm_plan_finish(vkmat_plan *plan, vkmat_status status, vkmat_plan **result)
+{
+    if (status == VKMAT_OK)
+        status =
+            plan->explanation.failed ? vm_out_of_memory() : plan->device->backend->prepare(plan);
+    if (status == VKMAT_OK)
+        *result = plan;
+    else
+        vkmat_plan_destroy(plan);
+    return status;
+}
+
+const char *vkmat_plan_kernel(const vkmat_plan *plan)
+{
+    return plan ? plan->kernel : "";
+}
+
+const char *vkmat_plan_explanation(const vkmat_plan *plan)
+{
+    return plan ? vm_text_chars(&plan->explanation) : "";
+}
+
+const vkmat_module *vkmat_plan_module(const vkmat_plan *plan)
+{
+    return plan ? plan->module : NULL;
+}
+
+uint64_t vkmat_plan_scratch_size(const vkmat_plan *plan)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; plan && i < plan->scratch_count; i++)
+        size += plan->scratch[i]->size;
+    return size;
+}
+
+vkmat_status vkmat_plan_status(const vkmat_plan *plan)
+{
+    VM_REQUIRE(plan);
+    VM_TRY(vm_device_alive(plan->device));
+    uint32_t word = 0;
+    if (plan->fault)
+        memcpy(&word, plan->fault->mapped, sizeof word);
+    if (word)
+        return vm_invalid("%s%" PRIu32 "%s", plan->fault_before, word - 1, plan->fault_after);
+    return VKMAT_OK;
+}

@@ -1,0 +1,11 @@
+# Builds each profiles/NAME.json into the library.
+file(GLOB profiles CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/profiles/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
+set(rows "")
+foreach(profile IN LISTS profiles)
+  get_filename_component(name ${profile} NAME_WLE)
+  file(READ ${profile} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+  string(APPEND rows "{\"${name}\", (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${VKMAT_GENERATED_DIR}/profiles.inc CONTENT "${rows}")

@@ -1,0 +1,72 @@
+/* Drivers that are known to be broken on a path that they offer. */
+#include "target/target.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MESA(major, minor) ((major)*100UL + (minor))
+
+/* A zeroed condition holds for every device of the driver. */
+static const struct quirk {
+    const char *driver;
+    uint32_t subgroup_size;
+    unsigned long mesa_before;
+
+    vm_feature withheld; /* VM_FEATURE_COUNT for none */
+    uint32_t loop_iterations;
+    const char *reason;
+} quirks[] = {
+    {
+        .driver = "llvmpipe",
+        .subgroup_size = 16,
+        .withheld = VM_cooperativeMatrix,
+        .reason = "lavapipe lists cooperative matrices with 512-bit vectors, and crashes on them",
+    },
+    {
+        /* Seen in 22.3.6 and not in 26.2.3. The versions in between are taken to have it. */
+        .driver = "llvmpipe",
+        .mesa_before = MESA(26, 2),
+        .withheld = VM_FEATURE_COUNT,
+        .loop_iterations = 65535,
+        .reason = "lavapipe silently ends an invocation's loops after 65,535 iterations in all",
+    },
+};
+
+/* From the driver's own words, since older lavapipe gives 0.0.1 as its version. 0 if unknown. */
+static unsigned long mesa_version(const vkmat_target *target)
+{
+    const char *words = strstr(target->driver_info, "Mesa ");
+    if (!words)
+        return 0;
+    char *end = NULL;
+    unsigned long major = strtoul(words + strlen("Mesa "), &end, 10);
+    return MESA(major, *end == '.' ? strtoul(end + 1, NULL, 10) : 0);
+}
+
+static bool applies(const struct quirk *quirk, const vkmat_target *target)
+{
+    return strcmp(quirk->driver, target->driver) == 0 &&
+           (!quirk->subgroup_size || quirk->subgroup_size == target->limit[VM_subgroupSize]) &&
+           (!quirk->mesa_before || mesa_version(target) < quirk->mesa_before);
+}
+
+void vm_target_apply_quirks(vkmat_target *target)
+{
+    for (const struct quirk *quirk = quirks; quirk < quirks + VM_COUNT(quirks); quirk++) {
+        if (!applies(quirk, target))
+            continue;
+        if (quirk->withheld != VM_FEATURE_COUNT)
+            target->has[quirk->withheld] = false;
+        if (quirk->loop_iterations)
+            target->limit[VM_maxLoopIterations] = quirk->loop_iterations;
+    }
+    vm_target_settle(target);
+}
+
+const char *vm_target_withheld(const vkmat_target *target, vm_feature feature)
+{
+    for (const struct quirk *quirk = quirks; quirk < quirks + VM_COUNT(quirks); quirk++)
+        if (quirk->withheld == feature && applies(quirk, target))
+            return quirk->reason;
+    return NULL;
+}

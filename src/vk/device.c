@@ -1,0 +1,87 @@
+/* The backend's state, for a device that is vkmat's own or the host's. */
+#include "vk/vk.h"
+
+#include <stdlib.h>
+
+static void release_device(vkmat_device *device)
+{
+    vm_vk *vk = device->state;
+    if (vk->spare)
+        vm_vk_release_spares(vk);
+    if (vk->owned && vk->DestroyDevice)
+        vk->DestroyDevice(vk->host.device, NULL);
+    if (vk->owned && vk->instance.DestroyInstance)
+        vk->instance.DestroyInstance(vk->instance.handle, NULL);
+    vm_mutex_destroy(vk->queue_lock);
+    vm_mutex_destroy(vk->spare_lock);
+    free(vk);
+}
+
+const vm_backend vm_vk_backend = {
+    .release_device = release_device,
+    .allocate = vm_vk_allocate,
+    .release_buffer = vm_vk_release_buffer,
+    .write = vm_vk_write,
+    .read = vm_vk_read,
+    .compile = vm_vk_compile,
+    .release_pipeline = vm_vk_release_pipeline,
+    .prepare = vm_vk_prepare,
+    .release_plan = vm_vk_release_plan,
+    .open_stream = vm_vk_open_stream,
+    .release_stream = vm_vk_release_stream,
+    .record = vm_vk_record,
+    .submit = vm_vk_submit,
+    .wait = vm_vk_wait,
+};
+
+vkmat_status vm_vk_attach(vkmat_device *device, vm_vk **state)
+{
+    vm_vk *vk = calloc(1, sizeof *vk);
+    if (!vk)
+        return vm_out_of_memory();
+    vk->device = device;
+    device->backend = &vm_vk_backend;
+    device->state = *state = vk;
+    VM_TRY(vm_mutex_create(&vk->queue_lock));
+    return vm_mutex_create(&vk->spare_lock);
+}
+
+vkmat_status vm_vk_configure(vm_vk *vk, const vkmat_device_options *options)
+{
+    vk->instance.GetPhysicalDeviceMemoryProperties(vk->host.physical_device, &vk->memory);
+    uint64_t largest = 0;
+    for (uint32_t i = 0; i < vk->memory.memoryHeapCount; i++) {
+        const VkMemoryHeap *heap = &vk->memory.memoryHeaps[i];
+        if (heap->flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT && heap->size > largest)
+            largest = heap->size;
+    }
+    /* Unified memory also holds the operands that are being staged. */
+    return vm_device_configure(vk->device, options,
+                               largest / (vk->device->target.unified_memory ? 4 : 2));
+}
+
+vkmat_status vm_vk_load_device(vm_vk *vk)
+{
+    PFN_vkGetDeviceProcAddr load = vk->instance.GetDeviceProcAddr;
+    const char *missing = NULL;
+#define LOAD(name)                                                                                 \
+    vk->name = (PFN_vk##name)load(vk->host.device, "vk" #name);                                    \
+    missing = vk->name ? missing : "vk" #name;
+    VM_VK_DEVICE_FUNCTIONS(LOAD)
+    const vkmat_target *target = &vk->device->target;
+    if (target->has[VM_bufferDeviceAddress]) {
+        const char *name = target->vulkan >= VK_API_VERSION_1_2 ? "vkGetBufferDeviceAddress"
+                                                                : "vkGetBufferDeviceAddressKHR";
+        vk->GetBufferDeviceAddress = (PFN_vkGetBufferDeviceAddress)load(vk->host.device, name);
+        missing = vk->GetBufferDeviceAddress ? missing : name;
+    }
+    return missing ? vm_fail(VKMAT_ERROR_DEVICE, "%s has no %s", target->name, missing) : VKMAT_OK;
+}
+
+VkQueueFamilyProperties vm_vk_queue_family(const vm_vk *vk, uint32_t index)
+{
+    VkQueueFamilyProperties families[32];
+    uint32_t count = VM_COUNT(families);
+    vk->instance.GetPhysicalDeviceQueueFamilyProperties(vk->host.physical_device, &count, families);
+    return index < count ? families[index] : (VkQueueFamilyProperties){0};
+}

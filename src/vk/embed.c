@@ -1,0 +1,142 @@
+/* <vkmat/vulkan.h>: the host's device, buffers and command buffers. */
+#include "base/arith.h"
+#include "vk/vk.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static vkmat_status read_host(const vkmat_vulkan_host *given, vkmat_vulkan_host *host)
+{
+    VM_TRY(vm_read_options("vkmat_vulkan_host", given, host, sizeof *host));
+    if (!host->get_instance_proc_addr)
+        return vm_invalid("the host's get_instance_proc_addr is NULL");
+    if (!host->instance || !host->physical_device)
+        return vm_invalid("the host's %s is NULL", host->instance ? "physical_device" : "instance");
+    return VKMAT_OK;
+}
+
+vkmat_status vkmat_vulkan_enable(const vkmat_vulkan_host *host, VkDeviceCreateInfo *info,
+                                 void **storage)
+{
+    VM_REQUIRE(host);
+    VM_REQUIRE(info);
+    VM_REQUIRE(storage);
+    vkmat_vulkan_host ours;
+    VM_TRY(read_host(host, &ours));
+    vm_vk_instance instance;
+    VM_TRY(vm_vk_instance_adopt(&ours, &instance));
+    vm_vk_offer offer;
+    vkmat_target target;
+    VM_TRY(vm_vk_describe(&instance, ours.physical_device, &offer, &target));
+    return vm_vk_enable(&offer, &target, info, storage);
+}
+
+static vkmat_status adopt(vkmat_device *device, const vkmat_vulkan_host *host,
+                          const vkmat_device_options *options)
+{
+    vm_vk *vk = NULL;
+    VM_TRY(vm_vk_attach(device, &vk));
+    VM_TRY(read_host(host, &vk->host));
+    if (!vk->host.device)
+        return vm_invalid("the host's device is NULL");
+    if (!vk->host.lock_queue != !vk->host.unlock_queue)
+        return vm_invalid("the host must give both lock_queue and unlock_queue, or neither");
+    VM_TRY(vm_vk_instance_adopt(&vk->host, &vk->instance));
+    if (!(vm_vk_queue_family(vk, vk->host.queue_family).queueFlags & VK_QUEUE_COMPUTE_BIT))
+        return vm_invalid("the host's queue_family, %" PRIu32 ", is not one that supports compute",
+                          vk->host.queue_family);
+    vm_vk_offer offer;
+    VM_TRY(vm_vk_describe(&vk->instance, vk->host.physical_device, &offer, &device->target));
+    vm_vk_keep_enabled(&offer, vk->host.device_info, &device->target);
+    vk->host.device_info = NULL;
+    VM_TRY(vm_vk_configure(vk, options));
+    return vm_vk_load_device(vk);
+}
+
+vkmat_status vkmat_vulkan_adopt(const vkmat_vulkan_host *host, const vkmat_device_options *options,
+                                vkmat_device **device)
+{
+    VM_REQUIRE(host);
+    VM_REQUIRE(device);
+    vkmat_device_options ours;
+    VM_TRY(vm_read_options("vkmat_device_options", options, &ours, sizeof ours));
+    if (ours.name)
+        return vm_invalid("an adopted device is the host's choice, so it takes no name");
+    vkmat_device *created = NULL;
+    VM_TRY(vm_device_create(&created));
+    vkmat_status status = adopt(created, host, &ours);
+    if (status == VKMAT_OK)
+        *device = created;
+    else
+        vkmat_device_close(created);
+    return status;
+}
+
+static vkmat_status require_adopted(const vkmat_device *device)
+{
+    if (device->backend != &vm_vk_backend || ((const vm_vk *)device->state)->owned)
+        return vm_invalid("%s was not adopted with vkmat_vulkan_adopt", device->target.name);
+    return vm_device_alive(device);
+}
+
+static vkmat_status read_range(const vm_vk *vk, const vkmat_vulkan_range *given,
+                               vkmat_vulkan_range *range)
+{
+    VM_TRY(vm_read_options("vkmat_vulkan_range", given, range, sizeof *range));
+    if (!range->buffer)
+        return vm_invalid("the buffer to wrap is VK_NULL_HANDLE");
+    if (!range->usage)
+        range->usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+    if (!(range->usage & VK_BUFFER_USAGE_STORAGE_BUFFER_BIT))
+        return vm_invalid("the buffer to wrap lacks VK_BUFFER_USAGE_STORAGE_BUFFER_BIT");
+    /* Vulkan does not tell a buffer's size, but this is no less than it. */
+    VkMemoryRequirements memory;
+    vk->GetBufferMemoryRequirements(vk->host.device, range->buffer, &memory);
+    if (range->offset > memory.size || range->size > memory.size - range->offset)
+        return vm_invalid("%" PRIu64 " bytes at offset %" PRIu64
+                          " go past the end of the buffer to wrap, which has at most %" PRIu64,
+                          range->size, range->offset, (uint64_t)memory.size);
+    return VKMAT_OK;
+}
+
+vkmat_status vkmat_vulkan_wrap(vkmat_device *device, const vkmat_vulkan_range *range,
+                               vkmat_buffer **buffer)
+{
+    VM_REQUIRE(device);
+    VM_REQUIRE(range);
+    VM_REQUIRE(buffer);
+    VM_TRY(require_adopted(device));
+    vkmat_vulkan_range ours;
+    VM_TRY(read_range(device->state, range, &ours));
+    vkmat_buffer *wrapper = malloc(sizeof *wrapper);
+    vm_vk_block *block = malloc(sizeof *block);
+    if (!wrapper || !block) {
+        free(wrapper);
+        free(block);
+        return vm_out_of_memory();
+    }
+    *block = (vm_vk_block){.buffer = ours.buffer, .usage = ours.usage};
+    uint64_t address = vm_vk_address_of(device->state, block);
+    *wrapper = (vkmat_buffer){
+        .device = device,
+        .size = ours.size,
+        .reach = (uint64_t)vm_round_up((int64_t)(ours.offset + ours.size), 4) - ours.offset,
+        .identity = (uint64_t)ours.buffer,
+        .base = ours.offset,
+        .address = address ? address + ours.offset : 0,
+        .storage_only = !(ours.usage & VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT),
+        .state = block,
+    };
+    *buffer = wrapper;
+    return VKMAT_OK;
+}
+
+vkmat_status vkmat_vulkan_record(const vkmat_plan *plan, VkCommandBuffer commands)
+{
+    VM_REQUIRE(plan);
+    VM_REQUIRE(commands);
+    VM_TRY(require_adopted(plan->device));
+    if (plan->step_count)
+        vm_vk_record_steps(plan, 0, plan->step_count, commands);
+    return VKMAT_OK;
+}

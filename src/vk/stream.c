@@ -1,0 +1,253 @@
+/* vkmat's own streams. Work is cut into batches, each one submission of at most the work budget,
+ * whose command buffers and fences are used again once they have been waited for. */
+#include "vk/vk.h"
+
+#include <stdlib.h>
+
+typedef struct batch {
+    VkCommandBuffer commands;
+    VkFence fence;
+    uint64_t work;
+    bool unfinished; /* its commands were begun and not ended */
+} batch;
+
+/* done <= submitted <= recorded. Only the last recorded batch can be open for more commands. */
+typedef struct stream_state {
+    vm_vk *vk;
+    VkCommandPool pool;
+    batch *batches;
+    size_t done, submitted, recorded, capacity;
+} stream_state;
+
+vkmat_status vm_vk_open_stream(vkmat_stream *stream)
+{
+    vm_vk *vk = stream->device->state;
+    if (!vk->host.queue)
+        return vm_unsupported("the device was adopted without a queue, so vkmat cannot submit "
+                              "work; record it with vkmat_vulkan_record");
+    stream_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return vm_out_of_memory();
+    state->vk = vk;
+    stream->state = state;
+    VkCommandPoolCreateInfo info = {
+        VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+        .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+        .queueFamilyIndex = vk->host.queue_family,
+    };
+    VkCommandPool pool = VK_NULL_HANDLE;
+    VM_TRY(VM_VK_CALL(vk, CreateCommandPool, vk->host.device, &info, NULL, &pool));
+    state->pool = pool;
+    return VKMAT_OK;
+}
+
+static void lock_queue(const vm_vk *vk)
+{
+    vm_mutex_lock(vk->queue_lock);
+    if (vk->host.lock_queue)
+        vk->host.lock_queue(vk->host.queue_user);
+}
+
+static void unlock_queue(const vm_vk *vk)
+{
+    if (vk->host.unlock_queue)
+        vk->host.unlock_queue(vk->host.queue_user);
+    vm_mutex_unlock(vk->queue_lock);
+}
+
+/* After a failed wait the work may be running still, in memory that the caller is about to free. If
+ * this other way to wait fails too, nothing more can be trusted of the device. */
+static void drain_queue(const vm_vk *vk)
+{
+    lock_queue(vk);
+    if (vk->QueueWaitIdle(vk->host.queue) != VK_SUCCESS)
+        atomic_store(&vk->device->lost, true);
+    unlock_queue(vk);
+}
+
+void vm_vk_release_stream(vkmat_stream *stream)
+{
+    stream_state *state = stream->state;
+    if (!state)
+        return;
+    const vm_vk *vk = state->vk;
+    for (size_t i = state->done; i < state->submitted; i++)
+        if (vk->WaitForFences(vk->host.device, 1, &state->batches[i].fence, VK_TRUE, UINT64_MAX) !=
+            VK_SUCCESS)
+            drain_queue(vk);
+    for (size_t i = 0; i < state->capacity; i++)
+        vk->DestroyFence(vk->host.device, state->batches[i].fence, NULL);
+    vk->DestroyCommandPool(vk->host.device, state->pool, NULL);
+    free(state->batches);
+    free(state);
+}
+
+static vkmat_status equip_batch(const stream_state *state, batch *next)
+{
+    vm_vk *vk = state->vk;
+    if (!next->commands) {
+        VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                            .commandPool = state->pool, .commandBufferCount = 1};
+        VM_TRY(VM_VK_CALL(vk, AllocateCommandBuffers, vk->host.device, &info, &next->commands));
+    }
+    if (next->unfinished)
+        VM_TRY(VM_VK_CALL(vk, ResetCommandBuffer, next->commands, 0));
+    if (next->fence)
+        return VM_VK_CALL(vk, ResetFences, vk->host.device, 1, &next->fence);
+    VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkFence fence = VK_NULL_HANDLE;
+    VM_TRY(VM_VK_CALL(vk, CreateFence, vk->host.device, &info, NULL, &fence));
+    next->fence = fence;
+    return VKMAT_OK;
+}
+
+/* NULL when every recorded batch has been ended. */
+static batch *open_batch(const stream_state *state)
+{
+    batch *last = state->recorded > state->submitted ? &state->batches[state->recorded - 1] : NULL;
+    return last && last->unfinished ? last : NULL;
+}
+
+static vkmat_status end_batch(stream_state *state)
+{
+    batch *last = open_batch(state);
+    if (!last)
+        return VKMAT_OK;
+    if (state->vk->device->target.unified_memory)
+        vm_vk_barrier(state->vk, last->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                      VK_PIPELINE_STAGE_HOST_BIT);
+    VM_TRY(VM_VK_CALL(state->vk, EndCommandBuffer, last->commands));
+    last->unfinished = false;
+    return VKMAT_OK;
+}
+
+static vkmat_status begin_batch(stream_state *state)
+{
+    VM_TRY(end_batch(state));
+    VM_TRY(VM_RESERVE(state->batches, state->capacity, state->recorded + 1));
+    batch *next = &state->batches[state->recorded];
+    VM_TRY(equip_batch(state, next));
+    VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                     .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    next->unfinished = true;
+    VM_TRY(VM_VK_CALL(state->vk, BeginCommandBuffer, next->commands, &info));
+    next->work = 0;
+    state->recorded++;
+    return VKMAT_OK;
+}
+
+/* A step that is beyond the budget by itself gets a batch of its own. */
+static bool has_room(const batch *open, const vkmat_plan *plan, size_t step)
+{
+    uint64_t budget = plan->device->work_budget;
+    uint64_t work = plan->steps[step].step.work;
+    return open && (!open->work || (work <= budget && open->work <= budget - work));
+}
+
+static vkmat_status record_plan(stream_state *state, const vkmat_plan *plan)
+{
+    for (size_t first = 0, end = 0; first < plan->step_count; first = end) {
+        if (!has_room(open_batch(state), plan, first))
+            VM_TRY(begin_batch(state));
+        batch *open = &state->batches[state->recorded - 1];
+        while (end < plan->step_count && has_room(open, plan, end))
+            open->work += plan->steps[end++].step.work;
+        vm_vk_record_steps(plan, first, end, open->commands);
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_vk_record(vkmat_stream *stream, const vkmat_plan *plan)
+{
+    stream_state *state = stream->state;
+    vkmat_status status = record_plan(state, plan);
+    if (status != VKMAT_OK)
+        state->recorded = state->submitted;
+    return status;
+}
+
+/* The lock is held throughout, so that another run of a plan cannot get between two of its batches
+ * and use its scratch memory. */
+vkmat_status vm_vk_submit(vkmat_stream *stream)
+{
+    stream_state *state = stream->state;
+    vm_vk *vk = state->vk;
+    vkmat_status status = end_batch(state);
+    lock_queue(vk);
+    while (status == VKMAT_OK && state->submitted < state->recorded) {
+        const batch *next = &state->batches[state->submitted];
+        VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                             .pCommandBuffers = &next->commands};
+        status = VM_VK_CALL(vk, QueueSubmit, vk->host.queue, 1, &info, next->fence);
+        state->submitted += status == VKMAT_OK;
+    }
+    unlock_queue(vk);
+    state->recorded = state->submitted;
+    return status;
+}
+
+/* Moves the batches that are only recorded to the front, and the finished ones behind them. */
+static void recycle(stream_state *state)
+{
+    state->recorded -= state->submitted;
+    for (size_t i = 0; i < state->recorded; i++) {
+        batch finished = state->batches[i];
+        state->batches[i] = state->batches[i + state->submitted];
+        state->batches[i + state->submitted] = finished;
+    }
+    state->done = state->submitted = 0;
+}
+
+static uint64_t time_left(uint64_t timeout_ns, double started)
+{
+    uint64_t spent = (uint64_t)((vm_seconds() - started) * 1e9);
+    if (timeout_ns == VKMAT_WAIT_FOREVER)
+        return UINT64_MAX;
+    return timeout_ns > spent ? timeout_ns - spent : 0;
+}
+
+vkmat_status vm_vk_wait(vkmat_stream *stream, uint64_t timeout_ns)
+{
+    stream_state *state = stream->state;
+    vm_vk *vk = state->vk;
+    double started = vm_seconds();
+    vkmat_status status = VKMAT_OK;
+    while (status == VKMAT_OK && state->done < state->submitted) {
+        VkResult result = vk->WaitForFences(vk->host.device, 1, &state->batches[state->done].fence,
+                                            VK_TRUE, time_left(timeout_ns, started));
+        if (result == VK_TIMEOUT)
+            return vm_fail(VKMAT_ERROR_TIMEOUT, "the work is still running");
+        status = vm_vk_status(vk->device, "vkWaitForFences", result);
+        state->done++;
+        if (status == VKMAT_OK && state->submitted > 1)
+            vm_report_progress(vk->device, (double)state->done / (double)state->submitted);
+    }
+    if (status != VKMAT_OK)
+        drain_queue(vk);
+    recycle(state);
+    return status;
+}
+
+static vkmat_status copy_on(vkmat_stream *stream, VkBuffer from, VkBuffer to,
+                            const VkBufferCopy *region)
+{
+    const VkPipelineStageFlags both =
+        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+    stream_state *state = stream->state;
+    VM_TRY(begin_batch(state));
+    VkCommandBuffer commands = state->batches[state->recorded - 1].commands;
+    vm_vk_barrier(state->vk, commands, both, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    state->vk->CmdCopyBuffer(commands, from, to, 1, region);
+    vm_vk_barrier(state->vk, commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                  both | VK_PIPELINE_STAGE_HOST_BIT);
+    VM_TRY(vm_vk_submit(stream));
+    return vm_vk_wait(stream, VKMAT_WAIT_FOREVER);
+}
+
+vkmat_status vm_vk_copy(vkmat_device *device, VkBuffer from, VkBuffer to,
+                        const VkBufferCopy *region)
+{
+    vkmat_stream *stream = NULL;
+    VM_TRY(vm_stream_borrow(device, &stream));
+    return vm_stream_give_back(stream, copy_on(stream, from, to, region));
+}

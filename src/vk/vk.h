@@ -1,0 +1,208 @@
+/* What the files of the Vulkan backend share. */
+#ifndef VM_VK_VK_H
+#define VM_VK_VK_H
+
+#include "runtime/backend.h"
+
+#include <volk.h>
+
+#include <vkmat/vulkan.h>
+
+#define VM_VK_INSTANCE_FUNCTIONS(X)                                                                \
+    X(DestroyInstance)                                                                             \
+    X(EnumeratePhysicalDevices)                                                                    \
+    X(EnumerateDeviceExtensionProperties)                                                          \
+    X(GetPhysicalDeviceProperties)                                                                 \
+    X(GetPhysicalDeviceFeatures)                                                                   \
+    X(GetPhysicalDeviceMemoryProperties)                                                           \
+    X(GetPhysicalDeviceQueueFamilyProperties)                                                      \
+    X(CreateDevice)                                                                                \
+    X(GetDeviceProcAddr)
+
+/* NULL where the instance lacks them. */
+#define VM_VK_OPTIONAL_INSTANCE_FUNCTIONS(X)                                                       \
+    X(GetPhysicalDeviceProperties2)                                                                \
+    X(GetPhysicalDeviceFeatures2)                                                                  \
+    X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)                                             \
+    X(GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV)
+
+#define VM_VK_DEVICE_FUNCTIONS(X)                                                                  \
+    X(DestroyDevice)                                                                               \
+    X(GetDeviceQueue)                                                                              \
+    X(QueueSubmit)                                                                                 \
+    X(QueueWaitIdle)                                                                               \
+    X(CreateBuffer)                                                                                \
+    X(DestroyBuffer)                                                                               \
+    X(GetBufferMemoryRequirements)                                                                 \
+    X(AllocateMemory)                                                                              \
+    X(FreeMemory)                                                                                  \
+    X(BindBufferMemory)                                                                            \
+    X(MapMemory)                                                                                   \
+    X(CreateShaderModule)                                                                          \
+    X(DestroyShaderModule)                                                                         \
+    X(CreateDescriptorSetLayout)                                                                   \
+    X(DestroyDescriptorSetLayout)                                                                  \
+    X(CreatePipelineLayout)                                                                        \
+    X(DestroyPipelineLayout)                                                                       \
+    X(CreateComputePipelines)                                                                      \
+    X(DestroyPipeline)                                                                             \
+    X(CreateDescriptorPool)                                                                        \
+    X(DestroyDescriptorPool)                                                                       \
+    X(AllocateDescriptorSets)                                                                      \
+    X(UpdateDescriptorSets)                                                                        \
+    X(CreateCommandPool)                                                                           \
+    X(DestroyCommandPool)                                                                          \
+    X(AllocateCommandBuffers)                                                                      \
+    X(ResetCommandBuffer)                                                                          \
+    X(BeginCommandBuffer)                                                                          \
+    X(EndCommandBuffer)                                                                            \
+    X(CreateFence)                                                                                 \
+    X(DestroyFence)                                                                                \
+    X(ResetFences)                                                                                 \
+    X(WaitForFences)                                                                               \
+    X(CmdBindPipeline)                                                                             \
+    X(CmdBindDescriptorSets)                                                                       \
+    X(CmdPushConstants)                                                                            \
+    X(CmdDispatch)                                                                                 \
+    X(CmdPipelineBarrier)                                                                          \
+    X(CmdCopyBuffer)                                                                               \
+    X(CmdFillBuffer)
+
+#define VM_VK_POINTER(name) PFN_vk##name name;
+
+typedef struct vm_vk_instance {
+    VkInstance handle;
+    uint32_t version; /* the newest that may be used with it */
+    VM_VK_INSTANCE_FUNCTIONS(VM_VK_POINTER)
+    VM_VK_OPTIONAL_INSTANCE_FUNCTIONS(VM_VK_POINTER)
+} vm_vk_instance;
+
+/* A VkBuffer with its own memory, or the host's without. */
+typedef struct vm_vk_block {
+    VkBuffer buffer;
+    VkDeviceMemory memory;
+    uint64_t size, address, usage;
+    uint8_t *mapped;
+    bool cached;
+    bool for_host; /* asked for as mapped */
+    struct vm_vk_block *next;
+} vm_vk_block;
+
+typedef struct vm_vk {
+    vkmat_device *device;
+    vm_vk_instance instance;
+    vkmat_vulkan_host host; /* the handles, whoever made them */
+    bool owned;
+    VkPhysicalDeviceMemoryProperties memory;
+    vm_mutex *queue_lock;
+    vm_mutex *spare_lock;
+    vm_vk_block *spare; /* released blocks kept for reuse, the newest first */
+    VM_VK_DEVICE_FUNCTIONS(VM_VK_POINTER)
+    PFN_vkGetBufferDeviceAddress GetBufferDeviceAddress; /* NULL without the feature */
+} vm_vk;
+
+extern const vm_backend vm_vk_backend;
+
+static inline VkBuffer vm_vk_buffer(const vkmat_buffer *buffer)
+{
+    return ((const vm_vk_block *)buffer->state)->buffer;
+}
+
+static inline VkDescriptorType vm_vk_descriptor_type(const vm_descriptor *descriptor)
+{
+    return descriptor->uniform ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+                               : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+}
+
+/* ---- instance.c ---- */
+
+/* The status and message for a call's result. A lost `device`, which may be NULL, stays lost. */
+vkmat_status vm_vk_status(vkmat_device *device, const char *call, VkResult result);
+#define VM_VK_CALL(vk, name, ...) vm_vk_status((vk)->device, "vk" #name, (vk)->name(__VA_ARGS__))
+
+/* Finds the system's loader through volk. */
+vkmat_status vm_vk_loader(PFN_vkGetInstanceProcAddr *loader);
+vkmat_status vm_vk_instance_create(vm_vk_instance *instance);
+vkmat_status vm_vk_instance_adopt(const vkmat_vulkan_host *host, vm_vk_instance *instance);
+
+enum { VM_VK_MOST_DEVICES = 64 };
+vkmat_status vm_vk_list_devices(const vm_vk_instance *instance,
+                                VkPhysicalDevice devices[VM_VK_MOST_DEVICES], uint32_t *count);
+
+/* ---- features.c ---- */
+
+/* What a physical device offers, beyond what a target records. */
+typedef struct vm_vk_offer {
+    uint32_t version;    /* the lower of the device's and the instance's */
+    uint64_t extensions; /* a bit for each known one that it lists or that its version includes */
+} vm_vk_offer;
+
+/* Sets the target's extensions and features. */
+vkmat_status vm_vk_read_features(const vm_vk_instance *instance, VkPhysicalDevice physical,
+                                 vm_vk_offer *offer, vkmat_target *target);
+bool vm_vk_offers(const vm_vk_offer *offer, const char *extension);
+/* Hides what `info`, which may be NULL, does not enable. */
+void vm_vk_keep_enabled(const vm_vk_offer *offer, const VkDeviceCreateInfo *info,
+                        vkmat_target *target);
+/* As vkmat_vulkan_enable, for what the target has. */
+vkmat_status vm_vk_enable(const vm_vk_offer *offer, const vkmat_target *target,
+                          VkDeviceCreateInfo *info, void **storage);
+
+/* ---- probe.c ---- */
+
+vkmat_status vm_vk_describe(const vm_vk_instance *instance, VkPhysicalDevice physical,
+                            vm_vk_offer *offer, vkmat_target *target);
+
+/* ---- device.c ---- */
+
+/* Gives a created device this backend and an empty state. */
+vkmat_status vm_vk_attach(vkmat_device *device, vm_vk **state);
+/* Narrows the described target by the options. */
+vkmat_status vm_vk_configure(vm_vk *vk, const vkmat_device_options *options);
+vkmat_status vm_vk_load_device(vm_vk *vk);
+/* Family `index` of the physical device; zeroed past the last. */
+VkQueueFamilyProperties vm_vk_queue_family(const vm_vk *vk, uint32_t index);
+
+/* ---- memory.c ---- */
+
+vkmat_status vm_vk_allocate(vkmat_buffer *buffer, bool mapped);
+void vm_vk_release_buffer(vkmat_buffer *buffer);
+/* Whether there were any. */
+bool vm_vk_release_spares(vm_vk *vk);
+uint64_t vm_vk_address_of(const vm_vk *vk, const vm_vk_block *block);
+vkmat_status vm_vk_write(vkmat_buffer *buffer, uint64_t offset, const void *data, uint64_t bytes);
+vkmat_status vm_vk_read(vkmat_buffer *buffer, uint64_t offset, void *data, uint64_t bytes);
+
+/* ---- pipeline.c ---- */
+
+typedef struct vm_vk_pipeline {
+    VkPipeline handle;
+    VkPipelineLayout layout;
+    uint32_t set_count;
+    VkDescriptorSetLayout set_layouts[];
+} vm_vk_pipeline;
+
+vkmat_status vm_vk_compile(vkmat_device *device, vm_pipeline *pipeline);
+void vm_vk_release_pipeline(vkmat_device *device, vm_pipeline *pipeline);
+
+/* ---- commands.c ---- */
+
+vkmat_status vm_vk_prepare(vkmat_plan *plan);
+void vm_vk_release_plan(vkmat_plan *plan);
+void vm_vk_barrier(const vm_vk *vk, VkCommandBuffer commands, VkPipelineStageFlags from,
+                   VkPipelineStageFlags to);
+/* Steps `first` up to `end`, after whatever compute work came before. */
+void vm_vk_record_steps(const vkmat_plan *plan, size_t first, size_t end, VkCommandBuffer commands);
+
+/* ---- stream.c ---- */
+
+vkmat_status vm_vk_open_stream(vkmat_stream *stream);
+void vm_vk_release_stream(vkmat_stream *stream);
+vkmat_status vm_vk_record(vkmat_stream *stream, const vkmat_plan *plan);
+vkmat_status vm_vk_submit(vkmat_stream *stream);
+vkmat_status vm_vk_wait(vkmat_stream *stream, uint64_t timeout_ns);
+/* Copies and waits. */
+vkmat_status vm_vk_copy(vkmat_device *device, VkBuffer from, VkBuffer to,
+                        const VkBufferCopy *region);
+
+#endif

@@ -1,0 +1,2 @@
+/* volk, with the hidden visibility of the rest of the library. */
+#include <volk.c>
