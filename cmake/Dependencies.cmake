@@ -1,5 +1,4 @@
 # Finds what the chosen parts need, and reports everything that is missing or too old at once.
-# ./dev also runs this file, through cmake/sdk-check, to decide whether the system's SDK will do.
 find_package(Threads REQUIRED)
 if(DEFINED ENV{VULKAN_SDK})
   list(APPEND CMAKE_PREFIX_PATH $ENV{VULKAN_SDK})

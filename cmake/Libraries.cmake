@@ -1,5 +1,12 @@
+# Installs a target, which other projects know as vkmat::NAME.
+function(vkmat_publish name target)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY VKMAT_PUBLISHED ${target})
+endfunction()
+
 # Gives a shared library its soname. Before 1.0 the ABI only grows, so the soname stays 0.
-function(vkmat_shared_library target)
+function(vkmat_shared_library name target)
+  vkmat_publish(${name} ${target})
   set_target_properties(${target} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   if(NOT APPLE AND NOT WIN32)
@@ -10,9 +17,14 @@ function(vkmat_shared_library target)
   endif()
 endfunction()
 
-# A static library of one object in which only the public names are global. A plain archive would
-# export volk's symbols, which clash with a host's own volk and shadow the loader's functions.
-function(vkmat_sealed_archive target objects)
+# vkmat_static_library(NAME FILE OBJECTS LIBRARY...)
+# An archive of one object, in which only the public names are global. A plain archive would export
+# volk's symbols, which clash with a host's own volk and shadow the loader's functions.
+function(vkmat_static_library name file objects)
+  if(MSVC)
+    return()
+  endif()
+  set(target vkmat_${name})
   set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${target}${CMAKE_C_OUTPUT_EXTENSION})
   # Apple's linker makes hidden symbols local by itself.
   if(NOT APPLE)
@@ -25,5 +37,8 @@ function(vkmat_sealed_archive target objects)
     COMMENT "Sealing ${target}"
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${target} STATIC ${sealed})
-  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C OUTPUT_NAME ${file})
+  target_link_libraries(${target} INTERFACE ${ARGN})
+  add_library(vkmat::${name} ALIAS ${target})
+  vkmat_publish(${name} ${target})
 endfunction()

@@ -23,6 +23,7 @@ add_custom_target(vkmat_layers
   COMMENT "Checking the layers" VERBATIM)
 
 add_library(vkmat_headers INTERFACE)
+vkmat_publish(headers vkmat_headers)
 target_include_directories(vkmat_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
@@ -42,16 +43,11 @@ target_link_libraries(vkmat_internal PUBLIC vkmat_objects)
 
 add_library(vkmat SHARED $<TARGET_OBJECTS:vkmat_objects>)
 target_link_libraries(vkmat PUBLIC vkmat_headers PRIVATE ${libraries})
-vkmat_shared_library(vkmat)
+vkmat_shared_library(vkmat vkmat)
 add_dependencies(vkmat vkmat_layers)
 add_library(vkmat::vkmat ALIAS vkmat_internal)
 
-if(NOT MSVC)
-  vkmat_sealed_archive(vkmat_static vkmat_objects)
-  set_target_properties(vkmat_static PROPERTIES OUTPUT_NAME vkmat EXPORT_NAME static)
-  target_link_libraries(vkmat_static INTERFACE vkmat_headers ${libraries})
-  add_library(vkmat::static ALIAS vkmat_static)
-endif()
+vkmat_static_library(static vkmat vkmat_objects vkmat_headers ${libraries})
 
 # A companion library is every C file of one folder, on top of the public API.
 function(vkmat_companion folder)
@@ -64,8 +60,9 @@ function(vkmat_companion folder)
   target_compile_definitions(${target} PRIVATE VKMAT_BUILDING)
   target_include_directories(${target} PRIVATE .)
   target_link_libraries(${target} PUBLIC vkmat_headers PRIVATE vkmat::vkmat ${ARGN})
-  vkmat_shared_library(${target})
+  vkmat_shared_library(${folder} ${target})
   add_library(vkmat::${folder} ALIAS ${target})
+  vkmat_static_library(${folder}_static ${target} ${target} vkmat_static ${ARGN})
   file(GLOB extras CONFIGURE_DEPENDS ${folder}/*.cmake)
   foreach(extra IN LISTS extras)
     include(${extra})

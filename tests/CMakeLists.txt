@@ -5,6 +5,9 @@ add_library(vkmat_test_support STATIC ${support_sources})
 target_include_directories(vkmat_test_support PUBLIC .)
 target_link_libraries(vkmat_test_support PUBLIC vkmat_internal vkmat_dep::cmocka)
 
+# What ThreadSanitizer runs: the tests with "threads" in their name.
+add_custom_target(threaded_tests)
+
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
 foreach(program IN LISTS programs)
   string(REGEX REPLACE "^(.*)/test_(.*)\\.c$" "\\1_\\2" name ${program})
@@ -22,6 +25,9 @@ foreach(program IN LISTS programs)
   add_executable(${name} ${program})
   target_link_libraries(${name} PRIVATE ${area}_helpers)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(name MATCHES threads)
+    add_dependencies(threaded_tests ${name})
+  endif()
 endforeach()
 
 # Each AREA/test_NAME.py is the test AREA_NAME.py, with this build's programs on its PATH.

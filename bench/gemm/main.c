@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <getopt.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ static const char usage[] =
     "  --against L,... ggml, clblast, openblas, cublas or none; default: all that are present\n"
     "  --rounds N      time each case at least N times; default 3\n"
     "  --seconds S     and go on until it has had S seconds; default 0.5\n"
+    "  --stop-after S  start no case after S seconds\n"
     "  --json FILE     save every figure, after each case\n"
     "  --chart FILE    draw the headline cases as SVG\n"
     "\n"
@@ -41,6 +43,7 @@ struct options {
     struct field field;
     const char *json, *chart;
     char **patterns;
+    double deadline;
     bool list;
 };
 
@@ -69,12 +72,17 @@ static double number_between(const char *option, const char *text, double low, d
 
 static struct options read_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"list", no_argument, NULL, 'l'},         {"against", required_argument, NULL, 'a'},
-        {"rounds", required_argument, NULL, 'r'}, {"seconds", required_argument, NULL, 's'},
-        {"json", required_argument, NULL, 'j'},   {"chart", required_argument, NULL, 'c'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    struct options options = {{contenders, {"vkmat"}, .rounds = 3, .seconds = 0.5}};
+    static const struct option known[] = {{"list", no_argument, NULL, 'l'},
+                                          {"against", required_argument, NULL, 'a'},
+                                          {"rounds", required_argument, NULL, 'r'},
+                                          {"seconds", required_argument, NULL, 's'},
+                                          {"json", required_argument, NULL, 'j'},
+                                          {"chart", required_argument, NULL, 'c'},
+                                          {"stop-after", required_argument, NULL, 'd'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    struct options options = {{contenders, {"vkmat"}, .rounds = 3, .seconds = 0.5},
+                              .deadline = INFINITY};
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         if (option == 'l')
             options.list = true;
@@ -84,6 +92,8 @@ static struct options read_options(int argc, char **argv)
             options.field.rounds = (int)number_between("--rounds", optarg, 1, 64);
         else if (option == 's')
             options.field.seconds = number_between("--seconds", optarg, 0, 3600);
+        else if (option == 'd')
+            options.deadline = seconds_now() + number_between("--stop-after", optarg, 0, 1e6);
         else if (option == 'j')
             options.json = optarg;
         else if (option == 'c')
@@ -191,6 +201,10 @@ static int run_cases(struct options *options, const struct bench_case *cases, si
     for (size_t i = 0; i < count; i++) {
         if (!is_chosen(&cases[i], options->patterns, software))
             continue;
+        if (seconds_now() > options->deadline) {
+            printf("out of time before %s\n", cases[i].name);
+            break;
+        }
         json_t *record = measure(&options->field, &cases[i]);
         table_print_case(results, record);
         wrong |= went_wrong(best_entry(record, "vkmat")) ||

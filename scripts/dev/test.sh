@@ -21,7 +21,12 @@ run_tests() {
     local options=(--parallel "$jobs" --output-on-failure --no-tests=error --timeout 600)
     [[ $driver$sanitize ]] || select_opencl
     prepare tests
-    build
+    if [[ $sanitize == thread ]]; then
+        build threaded_tests
+        options+=(-R threads)
+    else
+        build
+    fi
     if [[ $validate ]]; then
         require_validation_to_object
     fi

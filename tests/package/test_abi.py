@@ -1,0 +1,65 @@
+"""What the libraries export, against the headers and the committed baseline."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from package_helpers import BUILD, ROOT, cached, run
+
+BASELINE = set((Path(__file__).parent / "abi.txt").read_text().splitlines())
+
+
+def abi_of(root):
+    headers = cached("VKMAT_SDK_INCLUDE_DIR")
+    return set(run(sys.executable, root / "scripts/abi.py", f"-I{headers}").splitlines())
+
+
+def exports(file):
+    table = "--dynamic" if file.endswith(".so") else "--extern-only"
+    symbols = run("nm", table, "--defined-only", BUILD / "lib" / file)
+    return set(re.findall(r"^[0-9a-f]+ \w (\S+)", symbols, re.MULTILINE))
+
+
+@pytest.fixture(scope="module")
+def abi():
+    return abi_of(ROOT)
+
+
+def test_nothing_in_the_baseline_has_changed_or_gone(abi):
+    assert sorted(BASELINE - abi) == [], "this breaks programs that are already built"
+
+
+def test_the_baseline_has_every_addition(abi):
+    assert sorted(abi - BASELINE) == [], "record these with ./dev abi"
+
+
+@pytest.mark.parametrize(
+    ("header", "before", "after", "fact"),
+    [
+        ("view.h", "int64_t offset;", "int32_t offset;", "offset, int64_t"),
+        ("view.h", "VKMAT_MAX_RANK 6", "VKMAT_MAX_RANK 7", "struct vkmat_view"),
+        ("core.h", "VKMAT_F16 = 3", "VKMAT_F16 = 30", "constant VKMAT_F16"),
+        ("device.h", "probe(uint32_t", "probe(uint64_t", "function vkmat_probe"),
+    ],
+)
+def test_a_planted_break_is_seen(abi, tmp_path, header, before, after, fact):
+    for folder in ("include", "scripts"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    changed = tmp_path / "include/vkmat" / header
+    changed.write_text(changed.read_text().replace(before, after))
+    assert any(fact in lost for lost in abi - abi_of(tmp_path))
+
+
+@pytest.mark.parametrize("suffix", [".so", ".a"])
+def test_the_libraries_export_what_the_headers_declare_and_no_more(abi, suffix):
+    declared = set(re.findall(r"^function (\w+)", "\n".join(abi), re.MULTILINE))
+    assert exports("libvkmat" + suffix) | exports("libvkmat_glsl" + suffix) == declared
+
+
+@pytest.mark.parametrize("suffix", [".so", ".a"])
+def test_the_blas_library_exports_only_blas(suffix):
+    routines = ["sgemm", "dgemm", "sgemv", "dgemv"]
+    required = {f"{name}_" for name in routines} | {f"cblas_{name}" for name in routines}
+    assert exports("libvkmat_blas" + suffix) - {"xerbla_", "cblas_xerbla"} == required
