@@ -54,6 +54,8 @@ typedef struct vkmat_block {
     uint32_t member_count;
 } vkmat_block;
 VKMAT_API const vkmat_block *vkmat_module_block(const vkmat_module *module, uint32_t index);
+/* The blocks that the module declares and the entry point does not use. They need no memory. */
+VKMAT_API const vkmat_block *vkmat_module_unused_block(const vkmat_module *module, uint32_t index);
 
 typedef struct vkmat_member {
     const char *name;
@@ -64,8 +66,9 @@ typedef struct vkmat_member {
     uint32_t array_stride, matrix_stride; /* in bytes; 0 where there is none */
     uint32_t row_major;
     uint32_t is_runtime_array;
-    uint32_t is_address; /* it is declared as a pointer */
-    vkmat_type pointee;  /* then, the type of every scalar that it leads to, as in a block */
+    uint32_t is_address;   /* it is declared as a pointer */
+    uint32_t is_read_only; /* then, whether what it leads to is */
+    vkmat_type pointee;    /* then, the type of every scalar that it leads to, as in a block */
 } vkmat_member;
 VKMAT_API const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index);
 

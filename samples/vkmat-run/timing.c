@@ -38,17 +38,22 @@ typedef struct plan_run {
     const vkmat_plan *plan;
 } plan_run;
 
-static outcome run_plan(void *context, double *seconds)
+outcome time_submission(vkmat_stream *stream, const vkmat_plan *plan, double *seconds)
 {
-    const plan_run *run = context;
-    TRY_LIBRARY(vkmat_stream_record(run->stream, run->plan));
+    TRY_LIBRARY(vkmat_stream_record(stream, plan));
     double start = seconds_now();
-    TRY_LIBRARY(vkmat_stream_submit(run->stream));
+    TRY_LIBRARY(vkmat_stream_submit(stream));
     vkmat_status status = VKMAT_ERROR_TIMEOUT;
-    while ((status = vkmat_stream_wait(run->stream, PROGRESS_INTERVAL_NS)) == VKMAT_ERROR_TIMEOUT)
+    while ((status = vkmat_stream_wait(stream, PROGRESS_INTERVAL_NS)) == VKMAT_ERROR_TIMEOUT)
         show_progress(NULL, "running", -1);
     *seconds = seconds_now() - start;
     return from_library(status);
+}
+
+static outcome run_plan(void *context, double *seconds)
+{
+    const plan_run *run = context;
+    return time_submission(run->stream, run->plan, seconds);
 }
 
 outcome time_plan(tool_session *session, const vkmat_plan *plan, double *seconds)

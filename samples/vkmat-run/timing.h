@@ -12,5 +12,7 @@ typedef outcome timed_work(void *context, double *seconds);
 outcome time_work(tool_session *session, timed_work *work, void *context, double *seconds);
 /* From submit to completion. The plan runs more than once, so it must not read what it writes. */
 outcome time_plan(tool_session *session, const vkmat_plan *plan, double *seconds);
+/* One run of it, for work that has more to do between runs. */
+outcome time_submission(vkmat_stream *stream, const vkmat_plan *plan, double *seconds);
 
 #endif

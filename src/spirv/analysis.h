@@ -53,7 +53,9 @@ typedef struct vm_analysis {
     size_t note_count;
     vm_fact *facts; /* by instruction, up to the first function */
     uint32_t lowest_version;
-    uint32_t push_type; /* the struct of a Shader module's push constants; 0 with none */
+    uint32_t push_type;  /* the struct of a Shader module's push constants; 0 with none */
+    vm_variable *unused; /* the global variables that the entry point does not reach */
+    size_t unused_count, unused_capacity;
     struct vm_reflection *reflection;
     struct vm_needs *needs;
 } vm_analysis;

@@ -152,6 +152,7 @@ void vkmat_module_destroy(vkmat_module *module)
         free(analysis->leniencies[i]);
     vm_reflection_destroy(analysis->reflection);
     vm_needs_destroy(analysis->needs);
+    free(analysis->unused);
     free(analysis->notes);
     free(analysis->facts);
     free(analysis);

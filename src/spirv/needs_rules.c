@@ -361,7 +361,11 @@ static void need_memory(vm_needs *needs)
         const vm_variable *variable = &module->variables[i];
         const vm_instruction *source = vm_definition(module, variable->id);
         const vm_fact *fact = vm_fact_of(module, variable->type);
-        if (variable->is_buffer) {
+        if (variable->is_buffer && variable->binding > UINT16_MAX) {
+            /* Vulkan has no limit for this, but drivers allocate a table up to the highest. */
+            need_change(needs, vm_phrase_of("binding number %u", variable->binding).text,
+                        "a number below 65536", source);
+        } else if (variable->is_buffer) {
             keep_largest(&buffers[variable->uniform], fact->extent, source);
             keep_largest(&set, (uint64_t)variable->set + 1, source);
         } else if (variable->storage == SpvStorageClassWorkgroup) {

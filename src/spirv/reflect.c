@@ -31,6 +31,7 @@ typedef struct vm_reflection {
     constant_record *constants;
     const char **entries;
     size_t block_count, constant_count, entry_count, member_count;
+    size_t used_count; /* the first blocks are those that the entry point uses */
     size_t block_capacity, constant_capacity, entry_capacity;
 } vm_reflection;
 
@@ -97,6 +98,7 @@ static vkmat_status reflect_member(const vkmat_module *module, const vm_instruct
     };
     if (vm_opcode(type) == SpvOpTypePointer) {
         record->member.is_address = true;
+        record->member.is_read_only = vm_members_read_only(module, type->words[3]);
         record->member.pointee = vm_only_type(vm_fact_of(module, type->words[3])->element_types);
     }
     if (is_array(type))
@@ -150,10 +152,8 @@ static vkmat_status reflect_variable(const vkmat_module *module, const vm_variab
         .type = vm_only_type(fact->element_types),
         .member_count = is_parameter ? 1 : type->word_count - 2U,
     };
-    if (!variable->is_buffer) {
+    if (!variable->is_buffer)
         block.kind = VKMAT_BLOCK_PUSH;
-        module->analysis->push_type = variable->type;
-    }
     member_record *members = NULL;
     VM_TRY(add_block(r, block, &members));
     if (is_parameter)
@@ -184,6 +184,12 @@ static vkmat_status reflect_value_parameters(const vkmat_module *module, vm_refl
     return VKMAT_OK;
 }
 
+static bool is_push_block(const vkmat_module *module, const vm_variable *variable)
+{
+    return variable->storage == SpvStorageClassPushConstant &&
+           vm_opcode(vm_definition(module, variable->type)) == SpvOpTypeStruct;
+}
+
 /* Buffers by set and binding, then the push constants. */
 static vkmat_status reflect_blocks(const vkmat_module *module, vm_reflection *r)
 {
@@ -194,8 +200,20 @@ static vkmat_status reflect_blocks(const vkmat_module *module, vm_reflection *r)
         return reflect_value_parameters(module, r);
     for (size_t i = 0; i < module->variable_count; i++) {
         const vm_variable *variable = &module->variables[i];
-        if (variable->storage == SpvStorageClassPushConstant &&
-            vm_opcode(vm_definition(module, variable->type)) == SpvOpTypeStruct)
+        if (is_push_block(module, variable)) {
+            module->analysis->push_type = variable->type;
+            return reflect_variable(module, variable, r);
+        }
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status reflect_unused(const vkmat_module *module, vm_reflection *r)
+{
+    r->used_count = r->block_count;
+    for (size_t i = 0; i < module->analysis->unused_count; i++) {
+        const vm_variable *variable = &module->analysis->unused[i];
+        if (variable->is_buffer || is_push_block(module, variable))
             VM_TRY(reflect_variable(module, variable, r));
     }
     return VKMAT_OK;
@@ -243,7 +261,8 @@ vkmat_status vm_reflect(vkmat_module *module)
         VM_TRY(reflect_declaration(module, &module->instructions[i], r));
     for (size_t i = 0; i < r->constant_count; i++)
         r->constants[i].constant.value.host = &r->constants[i].bits;
-    return reflect_blocks(module, r);
+    VM_TRY(reflect_blocks(module, r));
+    return reflect_unused(module, r);
 }
 
 void vm_reflection_destroy(vm_reflection *reflection)
@@ -272,7 +291,14 @@ const char *vkmat_module_entry(const vkmat_module *module, uint32_t index)
 const vkmat_block *vkmat_module_block(const vkmat_module *module, uint32_t index)
 {
     const vm_reflection *r = module ? module->analysis->reflection : NULL;
-    return r && index < r->block_count ? &r->blocks[index].block : NULL;
+    return r && index < r->used_count ? &r->blocks[index].block : NULL;
+}
+
+const vkmat_block *vkmat_module_unused_block(const vkmat_module *module, uint32_t index)
+{
+    const vm_reflection *r = module ? module->analysis->reflection : NULL;
+    return r && index < r->block_count - r->used_count ? &r->blocks[r->used_count + index].block
+                                                       : NULL;
 }
 
 const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index)

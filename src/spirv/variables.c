@@ -113,7 +113,12 @@ static vkmat_status add_global(scan *s, const vm_instruction *declaration)
     variable.written = variable.is_buffer && !variable.uniform && s->ids[id].written &&
                        !vm_decoration(module, id, VM_NO_MEMBER, SpvDecorationNonWritable) &&
                        !vm_members_read_only(module, variable.type);
-    return add_variable(s, variable);
+    if (s->ids[id].used)
+        return add_variable(s, variable);
+    vm_analysis *analysis = module->analysis;
+    VM_TRY(VM_RESERVE(analysis->unused, analysis->unused_capacity, analysis->unused_count + 1));
+    analysis->unused[analysis->unused_count++] = variable;
+    return VKMAT_OK;
 }
 
 static void raise_push_size(vkmat_module *module, uint64_t end)
@@ -159,7 +164,7 @@ static vkmat_status collect(scan *s)
     scan_functions(s);
     for (size_t i = 0; i < module->first_function; i++) {
         const vm_instruction *at = &module->instructions[i];
-        if (at->opcode == SpvOpVariable && s->ids[at->result_id].used)
+        if (at->opcode == SpvOpVariable)
             VM_TRY(add_global(s, at));
     }
     return module->entry_model == SpvExecutionModelKernel ? add_parameters(s) : VKMAT_OK;

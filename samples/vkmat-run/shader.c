@@ -1,0 +1,304 @@
+/* vkmat-run shader */
+#include "command.h"
+#include "files/system.h"
+#include "operand.h"
+#include "report.h"
+#include "shader_bindings.h"
+#include "timing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <vkmat/dispatch.h>
+
+typedef struct shader_settings {
+    shader_file_settings file;
+    binding_settings bindings;
+    integer_list groups;
+} shader_settings;
+
+static outcome parse_groups(const char *text, void *field)
+{
+    const integer_list *groups = field;
+    TRY(parse_integers(text, field));
+    bool valid = groups->count >= 1 && groups->count <= 3;
+    for (size_t i = 0; i < groups->count; i++)
+        valid &= groups->items[i] >= 1 && groups->items[i] <= UINT32_MAX;
+    return valid ? SUCCESS : bad_input("'%s' is not one to three counts from 1 to 2^32 - 1", text);
+}
+
+#define AT(field) offsetof(shader_settings, field)
+
+static const option_spec options[] = {
+    {"in", "B=OPERAND", parse_texts, AT(bindings.inputs),
+     "fill binding B from an operand, or from numbers between commas"},
+    {"out", "B=FILE:SHAPE:TYPE", parse_texts, AT(bindings.outputs),
+     "save B afterwards, or print it if FILE is -. Without --in it starts as zeros. SHAPE and TYPE "
+     "default to those of its --in, and TYPE else to the block's"},
+    {"expect", "B=FILE", parse_texts, AT(bindings.expected), "compare B with this afterwards"},
+    {"push", "NAME=VALUE", parse_texts, AT(bindings.push),
+     "set a push constant, by its name or position, to numbers between commas or an operand"},
+    {"groups", "X[,Y[,Z]]", parse_groups, AT(groups), "the workgroups to run (default 1)"},
+    SHADER_FILE_OPTIONS,
+    {0},
+};
+
+/* A slot as the device has it. */
+typedef struct resident_slot {
+    shader_slot *slot;
+    vkmat_view bytes; /* on the host: what it holds before a run */
+} resident_slot;
+
+typedef struct shader_run {
+    tool_session *session;
+    shader_data data;
+    vkmat_dispatch_args args;
+    vkmat_binding *on_host, *on_device; /* these and `residents` are of the slots with an array */
+    resident_slot *residents;
+    vkmat_stream *stream;
+    vkmat_plan *plan;
+} shader_run;
+
+/* Reading f16 or i8 from 32-bit words is common, but so is giving floats to integers by mistake. */
+static void remark_on_packing(const shader_slot *slot, uint64_t packed_size)
+{
+    uint32_t bits = vkmat_type_bits(slot->array.type);
+    uint32_t width = vkmat_type_bits(slot->type);
+    if (!vkmat_type_is_float(slot->type) && slot->array.type != VKMAT_BOOL &&
+        packed_size < array_count(&slot->array) * width / 8 + (bits == width) &&
+        (bits < width || (bits == width && vkmat_type_is_float(slot->array.type))))
+        notice("binding %s is declared as %s, so it holds the bits of the %s elements, packed",
+               slot->key.chars, vkmat_type_name(slot->type), vkmat_type_name(slot->array.type));
+}
+
+static outcome pack(shader_run *run, resident_slot *resident)
+{
+    const shader_slot *slot = resident->slot;
+    const vkmat_module *module = run->args.module;
+    uint64_t size = 0;
+    TRY_LIBRARY(vkmat_module_packed_size(module, slot->set, slot->binding, &slot->array, &size));
+    remark_on_packing(slot, size);
+    vkmat_view like = vkmat_host_array(NULL, VKMAT_U8, 1, &(int64_t){(int64_t)size});
+    TRY(operand_allocate(run->session, &like, &resident->bytes));
+    return in_option(from_library(vkmat_module_pack(module, slot->set, slot->binding, &slot->array,
+                                                    resident->bytes.host, size)),
+                     "in", slot->key.chars);
+}
+
+static outcome prepare(shader_run *run)
+{
+    size_t most = run->data.slot_count;
+    run->on_host = session_allocate(run->session, most * sizeof *run->on_host);
+    run->on_device = session_allocate(run->session, most * sizeof *run->on_device);
+    run->residents = session_allocate(run->session, most * sizeof *run->residents);
+    if (!run->on_host || !run->on_device || !run->residents)
+        return SYSTEM_FAILED;
+    for (shader_slot *slot = run->data.slots; slot < run->data.slots + most; slot++) {
+        if (!slot->array.type)
+            continue;
+        uint32_t i = run->args.binding_count++;
+        run->on_host[i] = run->on_device[i] =
+            (vkmat_binding){slot->set, slot->binding, slot->array};
+        run->residents[i].slot = slot;
+        TRY(pack(run, &run->residents[i]));
+    }
+    return SUCCESS;
+}
+
+/* A shader may read what it writes, so each run starts from the same contents. */
+static outcome run_once(void *context, double *seconds)
+{
+    const shader_run *run = context;
+    for (uint32_t i = 0; i < run->args.binding_count; i++) {
+        const vkmat_view *bytes = &run->residents[i].bytes;
+        if (run->residents[i].slot->written)
+            TRY_LIBRARY(vkmat_buffer_write(run->on_device[i].view.buffer, 0, bytes->host,
+                                           array_bytes(bytes)));
+    }
+    return time_submission(run->stream, run->plan, seconds);
+}
+
+static outcome run_timed(shader_run *run)
+{
+    tool_session *session = run->session;
+    for (uint32_t i = 0; i < run->args.binding_count; i++)
+        TRY(operand_upload(session, &run->residents[i].bytes, &run->on_device[i].view));
+    run->args.bindings = run->on_device;
+    TRY_LIBRARY(vkmat_dispatch_plan(session->device, &run->args, &run->plan));
+    TRY(session_keep_plan(session, run->plan));
+    TRY_LIBRARY(vkmat_stream_create(session->device, &run->stream));
+    double seconds = 0;
+    outcome result = time_work(session, run_once, run, &seconds);
+    vkmat_stream_destroy(run->stream);
+    if (result == SUCCESS)
+        report_speed(session, seconds, 0, 0);
+    return result;
+}
+
+static outcome fetch_results(const shader_run *run)
+{
+    for (uint32_t i = 0; i < run->args.binding_count; i++) {
+        const shader_slot *slot = run->residents[i].slot;
+        const vkmat_view *bytes = &run->residents[i].bytes;
+        if (!slot->written)
+            continue;
+        TRY_LIBRARY(vkmat_download(&run->on_device[i].view, bytes));
+        TRY(in_option(
+            from_library(vkmat_module_unpack(run->args.module, slot->set, slot->binding,
+                                             bytes->host, array_bytes(bytes), &slot->array)),
+            "out", slot->key.chars));
+    }
+    return SUCCESS;
+}
+
+/* A finding, whichever run met it, is a failed check. */
+static outcome note_finding(tool_session *session, outcome result)
+{
+    if (result == CHECK_FAILED)
+        report_json(
+            session, "check",
+            json_pack("{s:b, s:o}", "passed", false, "finding", json_text(failure_message())));
+    return result;
+}
+
+static outcome execute(shader_run *run, bool interpret, vkmat_report *report)
+{
+    tool_session *session = run->session;
+    if (!interpret) {
+        TRY(run_timed(run));
+        return fetch_results(run);
+    }
+    vkmat_check_options how = session_check_options(session);
+    run->args.bindings = run->on_host;
+    TRY_LIBRARY(vkmat_dispatch_check(session->device, &run->args, &how, report));
+    /* The interpreter's own speed is not worth another run unless it was asked for. */
+    return session_is_simulated(session) && !session->options.repeat ? SUCCESS : run_timed(run);
+}
+
+static outcome report_output(tool_session *session, const shader_slot *slot, json_t *outputs)
+{
+    vkmat_view array = slot->array;
+    if (slot->saved.type) {
+        array = vkmat_host_array(array.host, array.type, slot->saved.rank, slot->saved.shape);
+        TRY(in_option(operand_convert(session, slot->saved.type, &array), "out", slot->key.chars));
+    }
+    char label[sizeof slot->key + 4];
+    snprintf(label, sizeof label, "out %s", slot->key.chars);
+    TRY(report_or_save(session, label, slot->path, &array));
+    json_t *reported = json_object_get(session->result, label);
+    if (reported)
+        json_add(session, outputs, slot->key.chars, json_incref(reported));
+    json_object_del(session->result, label);
+    return SUCCESS;
+}
+
+/* Those of --out; with no --out or --expect at all, everything that the shader writes. */
+static outcome report_outputs(const shader_run *run, const binding_settings *settings)
+{
+    bool all = !settings->outputs.count && !settings->expected.count;
+    json_t *outputs = json_object();
+    outcome result = SUCCESS;
+    for (uint32_t i = 0; i < run->args.binding_count && result == SUCCESS; i++) {
+        const shader_slot *slot = run->residents[i].slot;
+        if (slot->saved.type || (all && slot->written))
+            result = report_output(run->session, slot, outputs);
+    }
+    report_json(run->session, "outputs", outputs);
+    return result;
+}
+
+/* Every check goes into "checks". "check" is the first that failed, or else the last. */
+static outcome report_checks(tool_session *session, const vkmat_report *reports, size_t count)
+{
+    json_t *checks = json_array();
+    outcome verdict = SUCCESS;
+    size_t deciding = 0;
+    for (size_t i = 0; i < count; i++) {
+        outcome result = report_check(session, &reports[i]);
+        json_add(session, checks, NULL, json_incref(json_object_get(session->result, "check")));
+        deciding = verdict == SUCCESS ? i : deciding;
+        verdict = verdict == SUCCESS ? result : verdict;
+    }
+    if (count)
+        report_json(session, "check", json_incref(json_array_get(checks, deciding)));
+    report_json(session, "checks", checks);
+    return verdict;
+}
+
+static outcome compare_expected(const shader_run *run, vkmat_report *reports, size_t *count)
+{
+    vkmat_check_options how = session_check_options(run->session);
+    for (uint32_t i = 0; i < run->args.binding_count; i++) {
+        const shader_slot *slot = run->residents[i].slot;
+        if (!slot->expected.type)
+            continue;
+        vkmat_report *report = &reports[(*count)++];
+        *report = (vkmat_report)VKMAT_REPORT();
+        TRY_LIBRARY(vkmat_compare(&slot->array, &slot->expected, &how, report));
+        snprintf(report->subject, sizeof report->subject, "binding %.30s against --expect",
+                 slot->key.chars);
+    }
+    return SUCCESS;
+}
+
+static outcome load(shader_run *run, const shader_settings *settings)
+{
+    tool_session *session = run->session;
+    vkmat_dispatch_args *args = &run->args;
+    const vkmat_target *target = NULL;
+    TRY(check_outputs(session, NULL));
+    TRY(shader_load(session, &settings->file, &args->module));
+    TRY(session_target(session, &target));
+    TRY_LIBRARY(vkmat_module_gate(args->module, target));
+    TRY(shader_bind(session, args->module, &settings->bindings, &run->data));
+    const vkmat_module_info *info = vkmat_module_describe(args->module);
+    args->push = run->data.push;
+    args->push_size = info->push_size;
+    for (size_t axis = 0; axis < 3; axis++)
+        args->groups[axis] =
+            axis < settings->groups.count ? (uint32_t)settings->groups.items[axis] : 1;
+    TRY(prepare(run));
+    report_text(session, "kernel", info->entry);
+    say_line(session, "groups", "%ux%ux%u, of %ux%ux%u invocations", args->groups[0],
+             args->groups[1], args->groups[2], info->local_size[0], info->local_size[1],
+             info->local_size[2]);
+    return emit_module(session, args->module);
+}
+
+static outcome run_shader(tool_session *session, const void *given)
+{
+    const shader_settings *settings = given;
+    shader_run run = {.session = session, .args = VKMAT_DISPATCH_ARGS()};
+    TRY(load(&run, settings));
+    vkmat_report *reports = session_allocate(session, (LIST_LIMIT + 1) * sizeof *reports);
+    if (!reports)
+        return SYSTEM_FAILED;
+    reports[0] = (vkmat_report)VKMAT_REPORT();
+    /* With --expect, a tolerance does not by itself ask for the interpreter. */
+    bool interpret =
+        settings->bindings.expected.count ? session->options.check : session_checks(session);
+    TRY(note_finding(session, execute(&run, interpret, &reports[0])));
+    /* A result that fails its check is still written: it is the evidence. */
+    TRY(report_outputs(&run, &settings->bindings));
+    size_t count = interpret;
+    TRY(compare_expected(&run, reports, &count));
+    return report_checks(session, reports, count);
+}
+
+const tool_command shader_command = {
+    .name = "shader",
+    .operands = "FILE",
+    .summary = "run a compute shader, and check it against the interpreter",
+    .description =
+        "FILE is binary SPIR-V, assembly (.spvasm) or GLSL (.comp, .glsl). A binding B is a\n"
+        "number, SET.NUMBER, a block's name, or the name of a device address among the push\n"
+        "constants. Arrays are packed and unpacked as the shader declares its blocks.\n"
+        "--check first runs the shader in the interpreter, which finds races, bad accesses\n"
+        "and endless loops, and then compares the device's results with it.\n",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_RESULTS,
+    .options = options,
+    .settings_size = sizeof(shader_settings),
+    .run = run_shader,
+};
