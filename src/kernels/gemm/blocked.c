@@ -1,0 +1,178 @@
+/* The register-blocked kernel. It has no shared memory: each invocation holds every row of the tile
+ * for a few columns, so all read the same elements of A. It suits software drivers, and on a GPU a
+ * few rows against a B that is contiguous along N. */
+#include "kernels/gemm/kernel.h"
+
+#include "base/arith.h"
+
+enum { RUN_ALONG_K = 8 };
+
+typedef struct blocked {
+    vm_kernel *kernel;
+    uint32_t part[2];
+    uint32_t neighbours; /* how many of an invocation's columns lie side by side */
+    vkmat_value origin[2];
+    vkmat_value first_column; /* the tile's, once moved back inside B */
+    vkmat_value outer[2][VM_MAX_PART];
+    vm_sums sums;
+
+    /* Of the step being emitted. */
+    vkmat_value k;
+    uint32_t depth;
+    vkmat_value window[2][VM_MAX_PART];
+    vkmat_value loaded[2][VM_MAX_PART][RUN_ALONG_K];
+} blocked;
+
+static void place_invocation(blocked *s)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    const vm_layout *right = &kernel->key->layout[VM_B];
+    vm_tile_origin(kernel, s->origin);
+    s->first_column = s->origin[VM_B];
+    /* A window cannot clamp single columns, so the last tile overlaps the one before it. */
+    if (right->by_address && !kernel->key->tiling.packed)
+        s->first_column =
+            ir_min(b, s->first_column, ir_sub_u32(b, kernel->extent[VM_B], kernel->tile[VM_B]));
+    bool vectors = !right->by_address && right->aligned && right->fast_axis == VM_OUTER;
+    s->neighbours = vectors ? s->part[VM_B] & -s->part[VM_B] : 1;
+    vkmat_value own = ir_add(b, s->first_column, ir_mul_u32(b, vm_lane(kernel), s->neighbours));
+    for (uint32_t i = 0; i < s->part[VM_A]; i++)
+        s->outer[VM_A][i] = ir_add_u32(b, s->origin[VM_A], i);
+    for (uint32_t j = 0; j < s->part[VM_B]; j++)
+        s->outer[VM_B][j] =
+            ir_add_u32(b, own, (j - j % s->neighbours) * kernel->invocations + j % s->neighbours);
+}
+
+static void load_packed(blocked *s, vm_operand factor, uint32_t k, vkmat_value *values)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    const vm_tiling *tiling = &kernel->key->tiling;
+    if (k == 0) {
+        vkmat_value tile = ir_div_u32(b, s->origin[factor], kernel->tile[factor]);
+        vkmat_value step = ir_mul_u32(b, s->k, kernel->tile[factor]);
+        s->window[factor][0] = vm_window(kernel, factor, vm_index(kernel, factor, tile, step));
+    }
+    vkmat_value window = s->window[factor][0];
+    uint32_t first = k * vm_packed_stride(tiling, factor, VM_DEPTH);
+    uint32_t stride = vm_packed_stride(tiling, factor, VM_OUTER);
+    for (uint32_t i = 0; i < s->part[factor]; i++)
+        values[i] = factor == VM_A
+                        ? vm_window_uniform(kernel, factor, window, first + i * stride)
+                        : vm_window_by_lane(kernel, factor, window, first + i * tiling->columns);
+}
+
+static void load_rows_by_address(blocked *s, uint32_t k, vkmat_value *values)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    for (uint32_t i = 0; i < s->part[VM_A]; i++) {
+        if (k == 0) {
+            vkmat_value row = ir_min(b, s->outer[VM_A][i], ir_sub_u32(b, kernel->extent[VM_A], 1));
+            s->window[VM_A][i] = vm_window(kernel, VM_A, vm_index(kernel, VM_A, row, s->k));
+        }
+        values[i] = vm_window_uniform(kernel, VM_A, s->window[VM_A][i], k);
+    }
+}
+
+static void load_columns_by_address(blocked *s, uint32_t k, vkmat_value *values)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_value index = vm_index(kernel, VM_B, s->first_column, ir_add_u32(kernel->b, s->k, k));
+    vkmat_value window = vm_window(kernel, VM_B, index);
+    for (uint32_t j = 0; j < s->part[VM_B]; j++)
+        values[j] = vm_window_by_lane(kernel, VM_B, window, j * kernel->invocations);
+}
+
+static void load_neighbours(blocked *s, uint32_t k, vkmat_value *values)
+{
+    vm_run run = {VM_B, VM_OUTER, s->neighbours, .k = ir_add_u32(s->kernel->b, s->k, k)};
+    for (uint32_t j = 0; j < s->part[VM_B]; j += run.count) {
+        run.outer = s->outer[VM_B][j];
+        vm_factor_load(s->kernel, &run, &values[j]);
+    }
+}
+
+static void load_along_k(blocked *s, vm_operand factor, uint32_t k, vkmat_value *values)
+{
+    const vm_gemm_key *key = s->kernel->key;
+    bool gains = key->layout[factor].fast_axis == VM_DEPTH || !vm_factor_is_plain(key, factor);
+    vm_run run = {factor, VM_DEPTH, gains ? (uint32_t)vm_min(s->depth, RUN_ALONG_K) : 1};
+    for (uint32_t i = 0; i < s->part[factor]; i++) {
+        if (k % run.count == 0) {
+            run.outer = s->outer[factor][i];
+            run.k = ir_add_u32(s->kernel->b, s->k, k);
+            vm_factor_load(s->kernel, &run, s->loaded[factor][i]);
+        }
+        values[i] = s->loaded[factor][i][k % run.count];
+    }
+}
+
+/* The invocation's elements of one factor, `k` into the step. */
+static void load(blocked *s, vm_operand factor, uint32_t k, vkmat_value *values)
+{
+    const vm_gemm_key *key = s->kernel->key;
+    if (key->tiling.packed)
+        load_packed(s, factor, k, values);
+    else if (key->layout[factor].by_address)
+        (factor == VM_A ? load_rows_by_address : load_columns_by_address)(s, k, values);
+    else if (factor == VM_B && s->neighbours > 1)
+        load_neighbours(s, k, values);
+    else
+        load_along_k(s, factor, k, values);
+}
+
+static void multiply(blocked *s, vkmat_value first, vkmat_value end, uint32_t depth)
+{
+    vkmat_builder *b = s->kernel->b;
+    s->k = vkmat_ir_for(b, first, end, ir_u32(b, depth));
+    s->depth = depth;
+    vm_sums_load(b, &s->sums);
+    for (uint32_t k = 0; k < depth; k++) {
+        vkmat_value values[2][VM_MAX_PART] = {{{0}}};
+        load(s, VM_B, k, values[VM_B]);
+        load(s, VM_A, k, values[VM_A]);
+        vkmat_value *sum = s->sums.value;
+        for (uint32_t i = 0; i < s->part[VM_A]; i++)
+            for (uint32_t j = 0; j < s->part[VM_B]; j++, sum++)
+                *sum = vkmat_ir_fma(b, values[VM_A][i], values[VM_B][j], *sum);
+    }
+    vm_sums_store(b, &s->sums);
+    vkmat_ir_end(b);
+}
+
+static void store(blocked *s)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    vm_sums_load(b, &s->sums);
+    for (uint32_t j = 0; j < s->part[VM_B]; j += s->neighbours) {
+        /* Columns of the tile before this one are sent past the edge. */
+        vkmat_value column = s->outer[VM_B][j];
+        if (s->first_column.id != s->origin[VM_B].id)
+            column = vkmat_ir_select(b, ir_less(b, column, s->origin[VM_B]), kernel->extent[VM_B],
+                                     column);
+        for (uint32_t i = 0; i < s->part[VM_A]; i++)
+            vm_store_sums(kernel, s->outer[VM_A][i], column, &s->sums.value[i * s->part[VM_B] + j],
+                          s->neighbours);
+    }
+}
+
+vkmat_status vm_emit_blocked(vm_kernel *kernel)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_tiling *tiling = &kernel->key->tiling;
+    blocked s = {kernel, {tiling->m, tiling->n / tiling->columns}};
+    place_invocation(&s);
+    vm_sums_declare(b, &s.sums, vkmat_ir_scalar(kernel->key->sum), s.part[VM_A] * s.part[VM_B]);
+    if (tiling->packed || tiling->k == 1) {
+        multiply(&s, kernel->k_first, kernel->k_end, tiling->k);
+    } else {
+        vkmat_value whole_steps_end = vm_align_down(b, kernel->k_end, tiling->k);
+        multiply(&s, kernel->k_first, whole_steps_end, tiling->k);
+        multiply(&s, whole_steps_end, kernel->k_end, 1);
+    }
+    store(&s);
+    return VKMAT_OK;
+}

@@ -1,0 +1,152 @@
+/* The cooperative-matrix kernel: each subgroup sums several matrices of the device's tuple. The
+ * factors are widened to the tuple's types as they are staged. */
+#include "kernels/gemm/stage.h"
+
+#include "base/arith.h"
+#include "tensor/type.h"
+
+typedef struct coopmat {
+    vm_stage stage;
+    const vkmat_tuple *tuple;
+    uint32_t side[2];     /* of one matrix */
+    uint32_t count[2];    /* of a subgroup's matrices */
+    vkmat_value first[2]; /* the subgroup's row and column in the tile */
+    vm_sums sums;
+} coopmat;
+
+static vkmat_value load_matrix(coopmat *s, vm_operand factor, vkmat_value buffer, uint32_t index,
+                               uint32_t k)
+{
+    vkmat_builder *b = s->stage.kernel->b;
+    const vkmat_tuple *tuple = s->tuple;
+    const vm_staged_tile *tile = &s->stage.tile[factor];
+    vkmat_ir_type type = factor == VM_A
+                             ? vkmat_ir_coop(VKMAT_IR_COOP_A, tuple->a, tuple->m, tuple->k)
+                             : vkmat_ir_coop(VKMAT_IR_COOP_B, tuple->b, tuple->k, tuple->n);
+    bool by_rows = (tile->along == VM_DEPTH) == (factor == VM_A);
+    vkmat_value chunk =
+        vm_staged_chunk(&s->stage, factor, buffer, s->first[factor], index * s->side[factor], k);
+    return vkmat_ir_coop_load(b, type, chunk, ir_u32(b, tile->line_stride),
+                              by_rows ? VKMAT_IR_BY_ROWS : VKMAT_IR_BY_COLUMNS);
+}
+
+static void multiply(void *context, vkmat_value buffer)
+{
+    coopmat *s = context;
+    vkmat_builder *b = s->stage.kernel->b;
+    vm_sums_load(b, &s->sums);
+    for (uint32_t k = 0; k < s->stage.kernel->key->tiling.k; k += s->tuple->k) {
+        vkmat_value right[VM_MAX_PART] = {{0}};
+        for (uint32_t j = 0; j < s->count[VM_B]; j++)
+            right[j] = load_matrix(s, VM_B, buffer, j, k);
+        vkmat_value *sum = s->sums.value;
+        for (uint32_t i = 0; i < s->count[VM_A]; i++) {
+            vkmat_value left = load_matrix(s, VM_A, buffer, i, k);
+            for (uint32_t j = 0; j < s->count[VM_B]; j++, sum++)
+                *sum = vkmat_ir_coop_multiply_add(b, left, right[j], *sum, false);
+        }
+    }
+    vm_sums_store(b, &s->sums);
+}
+
+/* ---- Storing. Which invocation holds which element is the driver's secret, so each row of a
+ * subgroup's matrices passes through a strip of shared memory. ---- */
+
+static uint32_t sums_per_chunk(const coopmat *s)
+{
+    return s->stage.chunk_bits / vm_type(s->tuple->result)->bits;
+}
+
+static uint32_t strip_line_chunks(const coopmat *s)
+{
+    return s->count[VM_B] * s->tuple->n / sums_per_chunk(s);
+}
+
+static uint32_t strip_line_stride(const coopmat *s)
+{
+    return strip_line_chunks(s) | 1;
+}
+
+static void store_strip(coopmat *s, vkmat_value strip, vkmat_value first_row)
+{
+    vm_kernel *kernel = s->stage.kernel;
+    vkmat_builder *b = kernel->b;
+    uint32_t line_chunks = strip_line_chunks(s);
+    vkmat_value number =
+        vkmat_ir_for(b, vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_LANE, 0),
+                     ir_u32(b, s->tuple->m * line_chunks), ir_u32(b, kernel->key->tiling.subgroup));
+    vkmat_value line = ir_div_u32(b, number, line_chunks);
+    vkmat_value in_line = ir_rem_u32(b, number, line_chunks);
+    vkmat_value place = ir_add(b, ir_mul_u32(b, line, strip_line_stride(s)), in_line);
+    vkmat_value chunk = ir_read(b, s->stage.shared, ir_add(b, strip, place));
+    vkmat_value sums[VM_MAX_RUN] = {{0}};
+    vkmat_type type = kernel->key->sum == VKMAT_I32 ? VKMAT_I32 : s->tuple->result;
+    for (uint32_t i = 0; i < sums_per_chunk(s); i++)
+        sums[i] = vm_decode_at(b, chunk, type, i);
+    vkmat_value column = ir_add(b, ir_add(b, s->stage.origin[VM_B], s->first[VM_B]),
+                                ir_mul_u32(b, in_line, sums_per_chunk(s)));
+    vm_store_sums(kernel, ir_add(b, first_row, line), column, sums, sums_per_chunk(s));
+    vkmat_ir_end(b);
+}
+
+static void store(coopmat *s)
+{
+    vkmat_builder *b = s->stage.kernel->b;
+    const vkmat_tuple *tuple = s->tuple;
+    vkmat_value strip = ir_mul_u32(b, vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_ID, 0),
+                                   tuple->m * strip_line_stride(s));
+    vkmat_value first_row = ir_add(b, s->stage.origin[VM_A], s->first[VM_A]);
+    vm_sums_load(b, &s->sums);
+    for (uint32_t i = 0; i < s->count[VM_A]; i++) {
+        /* The first strip overwrites tiles that other subgroups may still be reading. */
+        vkmat_ir_barrier(b, i == 0 ? VKMAT_SCOPE_WORKGROUP : VKMAT_SCOPE_SUBGROUP);
+        for (uint32_t j = 0; j < s->count[VM_B]; j++) {
+            vkmat_value place = ir_add_u32(b, strip, j * tuple->n / sums_per_chunk(s));
+            vkmat_ir_coop_store(b, s->sums.value[i * s->count[VM_B] + j],
+                                vkmat_ir_at(b, s->stage.shared, place),
+                                ir_u32(b, strip_line_stride(s)), VKMAT_IR_BY_ROWS);
+        }
+        vkmat_ir_barrier(b, VKMAT_SCOPE_SUBGROUP);
+        store_strip(s, strip, ir_add_u32(b, first_row, i * tuple->m));
+    }
+}
+
+static void arrange(coopmat *s, vm_operand factor, vkmat_value worker, uint32_t workers)
+{
+    vm_kernel *kernel = s->stage.kernel;
+    vm_staged_tile *tile = &s->stage.tile[factor];
+    tile->type = factor == VM_A ? s->tuple->a : s->tuple->b;
+    tile->along = kernel->key->layout[factor].fast_axis;
+    uint32_t bits = vm_type(tile->type)->bits;
+    if (s->side[factor] * bits < 32)
+        tile->along = VM_DEPTH;
+    uint32_t line = tile->along == VM_DEPTH ? s->tuple->k : s->side[factor];
+    s->stage.chunk_bits = (uint32_t)vm_min(s->stage.chunk_bits, (int64_t)line * bits);
+    s->count[factor] = kernel->tile[factor] / workers / s->side[factor];
+    s->first[factor] = ir_mul_u32(kernel->b, worker, kernel->tile[factor] / workers);
+}
+
+vkmat_status vm_emit_coopmat(vm_kernel *kernel)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_tiling *tiling = &kernel->key->tiling;
+    const vkmat_tuple *tuple = &kernel->key->tuple;
+    coopmat s = {.stage = {kernel}, .tuple = tuple, .side = {tuple->m, tuple->n}};
+    s.stage.chunk_bits = (uint32_t)vm_min(128, (int64_t)tuple->n * vm_type(tuple->result)->bits);
+    vkmat_value subgroup = vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_ID, 0);
+    arrange(&s, VM_A, ir_div_u32(b, subgroup, tiling->columns), tiling->rows);
+    arrange(&s, VM_B, ir_rem_u32(b, subgroup, tiling->columns), tiling->columns);
+    if (s.count[VM_A] > VM_MAX_PART || s.count[VM_B] > VM_MAX_PART ||
+        s.count[VM_A] * s.count[VM_B] > VM_MAX_SUMS)
+        return vm_unsupported(
+            "a subgroup would hold %ux%u matrices; the most is %d, and %d to a side", s.count[VM_A],
+            s.count[VM_B], VM_MAX_SUMS, VM_MAX_PART);
+    s.stage.least_chunks = tiling->rows * tiling->columns * tuple->m * strip_line_stride(&s);
+    VM_TRY(vm_stage_declare(&s.stage));
+    vm_sums_declare(b, &s.sums,
+                    vkmat_ir_coop(VKMAT_IR_COOP_ACCUMULATOR, tuple->result, tuple->m, tuple->n),
+                    s.count[VM_A] * s.count[VM_B]);
+    vm_stage_loop(&s.stage, multiply, &s);
+    store(&s);
+    return VKMAT_OK;
+}

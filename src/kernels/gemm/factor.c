@@ -1,0 +1,234 @@
+/* Reading A and B: edges, vector accesses, 2:4 sparsity and block scales. */
+#include "kernels/gemm/kernel.h"
+
+#include "base/arith.h"
+#include "tensor/type.h"
+
+/* A run of a stored operand, with the last coordinates that may be read. No last k: no clamp. */
+typedef struct stored_run {
+    vm_operand operand;
+    vm_axis along;
+    uint32_t count;
+    vkmat_value at[3], last[3];
+} stored_run;
+
+static stored_run as_stored(const vm_kernel *kernel, const vm_run *run)
+{
+    vkmat_builder *b = kernel->b;
+    stored_run stored = {run->factor, run->along, run->count};
+    stored.at[VM_OUTER] = run->outer;
+    stored.at[VM_DEPTH] = run->k;
+    stored.last[VM_OUTER] = ir_sub_u32(b, kernel->extent[run->factor], 1);
+    if (run->guarded)
+        stored.last[VM_DEPTH] = ir_sub_u32(b, kernel->k_end, 1);
+    return stored;
+}
+
+static uint32_t elements_per_access(const vm_kernel *kernel, const stored_run *run)
+{
+    const vm_layout *layout = &kernel->key->layout[run->operand];
+    if (!layout->aligned || layout->fast_axis != run->along)
+        return 1;
+    return (uint32_t)vm_min(run->count, 128 / vm_type(layout->type)->bits);
+}
+
+/* The index of the access that starts `skip` elements into the run. An access that would pass the
+ * edge is moved back to the last one inside, which is a whole vector of an aligned operand. */
+static vkmat_value clamped_index(const vm_kernel *kernel, const stored_run *run, uint32_t skip,
+                                 uint32_t width)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value at[3] = {{0}};
+    for (vm_axis axis = VM_OUTER; axis <= VM_DEPTH; axis++) {
+        bool along = axis == run->along;
+        at[axis] = along && skip ? ir_add_u32(b, run->at[axis], skip) : run->at[axis];
+        if (run->last[axis].id)
+            at[axis] = ir_min(b, at[axis], vm_align_down(b, run->last[axis], along ? width : 1));
+    }
+    return vm_index(kernel, run->operand, at[VM_OUTER], at[VM_DEPTH]);
+}
+
+static void load_stored(vm_kernel *kernel, const stored_run *run, vkmat_type as,
+                        vkmat_value *values)
+{
+    uint32_t width = elements_per_access(kernel, run);
+    for (uint32_t done = 0; done < run->count; done += width)
+        vm_load_run(&kernel->matrix[run->operand].array, clamped_index(kernel, run, done, width),
+                    width, values + done);
+    for (uint32_t i = 0; i < run->count; i++)
+        values[i] = ir_convert(kernel->b, values[i], as);
+}
+
+static vkmat_value coordinate(vkmat_builder *b, const vm_run *run, vm_axis axis, uint32_t element)
+{
+    vkmat_value first = axis == VM_OUTER ? run->outer : run->k;
+    return axis == run->along && element ? ir_add_u32(b, first, element) : first;
+}
+
+/* The run from one of its elements on. */
+static vm_run part_of(vkmat_builder *b, const vm_run *run, uint32_t element, uint32_t count)
+{
+    vm_run part = *run;
+    part.outer = coordinate(b, run, VM_OUTER, element);
+    part.k = coordinate(b, run, VM_DEPTH, element);
+    part.count = count;
+    return part;
+}
+
+/* ---- Sparsity ---- */
+
+/* The stored items, `per_group` to each four along K, of the groups that the run touches. */
+static stored_run groups_of(const vm_kernel *kernel, const vm_run *run, vm_operand operand,
+                            uint32_t per_group)
+{
+    vkmat_builder *b = kernel->b;
+    stored_run stored = as_stored(kernel, run);
+    stored.operand = operand;
+    stored.along = VM_DEPTH;
+    stored.count = (run->count + 3) / 4 * per_group;
+    stored.at[VM_DEPTH] = ir_mul_u32(b, ir_shr_u32(b, run->k, 2), per_group);
+    if (run->guarded) {
+        vkmat_value groups = ir_shr_u32(b, ir_add_u32(b, kernel->k_end, 3), 2);
+        stored.last[VM_DEPTH] = ir_sub_u32(b, ir_mul_u32(b, groups, per_group), 1);
+    }
+    return stored;
+}
+
+/* The run lies along K, or is one element. */
+static void expand_groups(vm_kernel *kernel, const vm_run *run, vkmat_value *values)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value kept[VM_MAX_RUN / 2] = {{0}};
+    vkmat_value positions[VM_MAX_RUN / 4] = {{0}};
+    stored_run stored = groups_of(kernel, run, run->factor, 2);
+    load_stored(kernel, &stored, kernel->key->sum, kept);
+    stored = groups_of(kernel, run, VM_POSITIONS, 1);
+    load_stored(kernel, &stored, VKMAT_U32, positions);
+    for (uint32_t i = 0; i < run->count; i++) {
+        vkmat_value place =
+            run->count >= 4 ? ir_u32(b, i % 4) : ir_and_u32(b, coordinate(b, run, VM_DEPTH, i), 3);
+        values[i] = ir_zero(b, vkmat_ir_scalar(kernel->key->sum));
+        for (uint32_t slot = 0; slot < 2; slot++) {
+            vkmat_value position = ir_and_u32(b, ir_shr_u32(b, positions[i / 4], 2 * slot), 3);
+            values[i] = vkmat_ir_select(b, vkmat_ir_cmpi(b, VKMAT_CMPI_EQ, position, place),
+                                        kept[i / 4 * 2 + slot], values[i]);
+        }
+    }
+}
+
+static void load_sparse(vm_kernel *kernel, const vm_run *run, vkmat_value *values)
+{
+    uint32_t together = run->along == VM_DEPTH ? run->count : 1;
+    for (uint32_t done = 0; done < run->count; done += together) {
+        vm_run part = part_of(kernel->b, run, done, together);
+        expand_groups(kernel, &part, values + done);
+    }
+}
+
+/* ---- Block scales ---- */
+
+static vkmat_value block_scale(vm_kernel *kernel, const vm_run *element)
+{
+    vkmat_builder *b = kernel->b;
+    stored_run stored = as_stored(kernel, element);
+    vkmat_value k = element->guarded ? ir_min(b, element->k, stored.last[VM_DEPTH]) : element->k;
+    stored.operand = vm_scale_of(element->factor);
+    stored.at[VM_DEPTH] =
+        ir_div_u32(b, ir_add(b, k, kernel->scale_phase), kernel->key->scale_block[element->factor]);
+    stored.last[VM_DEPTH] = (vkmat_value){0};
+    vkmat_value scale = {0};
+    load_stored(kernel, &stored, kernel->key->sum, &scale);
+    return scale;
+}
+
+static void apply_block_scales(vm_kernel *kernel, const vm_run *run, vkmat_value *values)
+{
+    uint32_t together = run->along == VM_DEPTH ? kernel->key->scale_run : 1;
+    vkmat_value scale = {0};
+    for (uint32_t i = 0; i < run->count; i++) {
+        if (i % together == 0) {
+            vm_run element = part_of(kernel->b, run, i, 1);
+            scale = block_scale(kernel, &element);
+        }
+        values[i] = ir_mul(kernel->b, values[i], scale);
+    }
+}
+
+void vm_factor_load(vm_kernel *kernel, const vm_run *run, vkmat_value *values)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_gemm_key *key = kernel->key;
+    if (key->layout[VM_POSITIONS].type && key->sparse_factor == run->factor) {
+        load_sparse(kernel, run, values);
+    } else {
+        stored_run stored = as_stored(kernel, run);
+        load_stored(kernel, &stored, key->sum, values);
+    }
+    if (key->scale_block[run->factor])
+        apply_block_scales(kernel, run, values);
+    for (uint32_t i = 0; run->guarded && i < run->count; i++)
+        values[i] = vkmat_ir_select(b, ir_less(b, coordinate(b, run, VM_DEPTH, i), kernel->k_end),
+                                    values[i], ir_zero(b, vkmat_ir_scalar(key->sum)));
+}
+
+vkmat_value vm_factor_fetch(vm_kernel *kernel, const vm_run *run)
+{
+    if (run->guarded || !vm_factor_is_plain(kernel->key, run->factor))
+        return (vkmat_value){0};
+    stored_run stored = as_stored(kernel, run);
+    if (elements_per_access(kernel, &stored) != run->count)
+        return (vkmat_value){0};
+    return vm_load_packed(&kernel->matrix[run->factor].array,
+                          clamped_index(kernel, &stored, 0, run->count), run->count);
+}
+
+/* ---- Windows ---- */
+
+vkmat_value vm_lane(const vm_kernel *kernel)
+{
+    /* A software driver knows each lane's number when it compiles, but not its local index. */
+    return vkmat_ir_builtin(
+        kernel->b, kernel->key->tiling.uniform ? VKMAT_IR_SUBGROUP_LANE : VKMAT_IR_LOCAL_INDEX, 0);
+}
+
+vkmat_value vm_window(vm_kernel *kernel, vm_operand factor, vkmat_value index)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_matrix *matrix = &kernel->matrix[factor];
+    uint32_t bits = vm_type(matrix->array.type)->bits;
+    vkmat_value bytes = ir_mul(b, ir_convert(b, index, VKMAT_U64),
+                               vkmat_ir_int(b, vkmat_ir_scalar(VKMAT_U64), bits / 8));
+    vkmat_type stored = bits == 8 ? VKMAT_U8 : bits == 16 ? VKMAT_U16 : matrix->array.type;
+    return vkmat_ir_address(b, ir_add(b, matrix->address, bytes), vkmat_ir_scalar(stored),
+                            VKMAT_IR_READ_ONLY);
+}
+
+static vkmat_value decoded(vm_kernel *kernel, vm_operand factor, vkmat_value stored)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_type type = kernel->key->layout[factor].type;
+    if (vm_type(type)->bits < 32)
+        stored = vkmat_ir_decode(b, ir_convert(b, stored, VKMAT_U32), type);
+    return ir_convert(b, stored, kernel->key->sum);
+}
+
+vkmat_value vm_window_uniform(vm_kernel *kernel, vm_operand factor, vkmat_value window,
+                              uint32_t offset)
+{
+    return decoded(kernel, factor, ir_read(kernel->b, window, ir_u32(kernel->b, offset)));
+}
+
+/* A software driver turns a load that differs by lane into a scalar loop. Uniform loads of
+ * neighbours, each picked by its lane, become one vector load instead, provided that the picking
+ * is done before any widening. */
+vkmat_value vm_window_by_lane(vm_kernel *kernel, vm_operand factor, vkmat_value window,
+                              uint32_t offset)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value lane = vm_lane(kernel);
+    vkmat_value picked = ir_read(b, window, ir_u32(b, offset));
+    for (uint32_t i = 1; i < kernel->invocations; i++)
+        picked = vkmat_ir_select(b, ir_equals_u32(b, lane, i),
+                                 ir_read(b, window, ir_u32(b, offset + i)), picked);
+    return decoded(kernel, factor, picked);
+}

@@ -1,0 +1,164 @@
+/* The kernel for a few rows against a B that is contiguous along K. The invocations lie along K,
+ * each with a partial sum of every element of the tile, and add them up at the end. */
+#include "kernels/gemm/kernel.h"
+
+#include "base/arith.h"
+#include "tensor/type.h"
+
+typedef struct gemv {
+    vm_kernel *kernel;
+    vkmat_value origin[2];
+    vm_sums sums;
+    vkmat_value window[2][VM_MAX_PART];
+} gemv;
+
+/* `count` elements for each invocation, from `skip` past the start of a step. */
+typedef struct stretch {
+    vkmat_value step;
+    uint32_t skip, count;
+    bool guarded;
+} stretch;
+
+static void load(gemv *s, vm_operand factor, uint32_t line, const stretch *at, vkmat_value *values)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    vkmat_value outer = ir_add_u32(b, s->origin[factor], line);
+    if (kernel->key->layout[factor].by_address && !at->guarded) {
+        vkmat_value *window = &s->window[factor][line];
+        if (at->skip == 0) {
+            outer = ir_min(b, outer, ir_sub_u32(b, kernel->extent[factor], 1));
+            *window = vm_window(kernel, factor, vm_index(kernel, factor, outer, at->step));
+        }
+        values[0] = vm_window_by_lane(kernel, factor, *window, at->skip);
+        return;
+    }
+    vkmat_value own = ir_add_u32(b, ir_mul_u32(b, vm_lane(kernel), at->count), at->skip);
+    vm_run run = {factor, VM_DEPTH, at->count, outer, ir_add(b, at->step, own), at->guarded};
+    vm_factor_load(kernel, &run, values);
+}
+
+static void multiply_stretch(gemv *s, const stretch *at)
+{
+    const uint32_t *tile = s->kernel->tile;
+    vkmat_value left[VM_MAX_PART][VM_MAX_RUN];
+    vkmat_value right[VM_MAX_RUN];
+    for (uint32_t i = 0; i < tile[VM_A]; i++)
+        load(s, VM_A, i, at, left[i]);
+    for (uint32_t j = 0; j < tile[VM_B]; j++) {
+        load(s, VM_B, j, at, right);
+        for (uint32_t i = 0; i < tile[VM_A]; i++) {
+            vkmat_value *sum = &s->sums.value[i * tile[VM_B] + j];
+            for (uint32_t k = 0; k < at->count; k++)
+                *sum = vkmat_ir_fma(s->kernel->b, left[i][k], right[k], *sum);
+        }
+    }
+}
+
+static void multiply(gemv *s, vkmat_value first, vkmat_value end, uint32_t depth, stretch at)
+{
+    vkmat_builder *b = s->kernel->b;
+    at.step = vkmat_ir_for(b, first, end, ir_u32(b, depth));
+    vm_sums_load(b, &s->sums);
+    for (; at.skip < depth; at.skip += at.count * s->kernel->invocations)
+        multiply_stretch(s, &at);
+    vm_sums_store(b, &s->sums);
+    vkmat_ir_end(b);
+}
+
+/* One 16-byte vector of B, where that helps. */
+static uint32_t run_length(const vm_kernel *kernel)
+{
+    const vm_gemm_key *key = kernel->key;
+    const vm_layout *right = &key->layout[VM_B];
+    bool gains = right->aligned || !vm_factor_is_plain(key, VM_B);
+    if (!gains || right->by_address || key->layout[VM_A].by_address)
+        return 1;
+    return (uint32_t)vm_min(128 / vm_type(right->type)->bits, key->tiling.k / kernel->invocations);
+}
+
+static void store_output(gemv *s, vkmat_value output, vkmat_value sum)
+{
+    vkmat_builder *b = s->kernel->b;
+    uint32_t columns = s->kernel->tile[VM_B];
+    vm_store_sums(s->kernel, ir_add(b, s->origin[VM_A], ir_div_u32(b, output, columns)),
+                  ir_add(b, s->origin[VM_B], ir_rem_u32(b, output, columns)), &sum, 1);
+}
+
+/* Starts a loop that deals the tile's elements to the invocations. */
+static vkmat_value for_each_output(gemv *s)
+{
+    vkmat_builder *b = s->kernel->b;
+    return vkmat_ir_for(b, vm_lane(s->kernel), ir_u32(b, s->sums.count),
+                        ir_u32(b, s->kernel->invocations));
+}
+
+static void store_from_one_subgroup(gemv *s)
+{
+    vkmat_builder *b = s->kernel->b;
+    vkmat_value output = for_each_output(s);
+    vkmat_value sum = s->sums.value[0];
+    for (uint32_t i = 1; i < s->sums.count; i++)
+        sum = vkmat_ir_select(b, ir_equals_u32(b, output, i), s->sums.value[i], sum);
+    store_output(s, output, sum);
+    vkmat_ir_end(b);
+}
+
+/* Each subgroup, or else each invocation, leaves its sums in shared memory. */
+static void store_through_shared(gemv *s, bool by_subgroup)
+{
+    vm_kernel *kernel = s->kernel;
+    vkmat_builder *b = kernel->b;
+    vkmat_ir_type type = vkmat_ir_scalar(kernel->key->sum);
+    uint32_t count = s->sums.count;
+    uint32_t sharers = kernel->invocations / (by_subgroup ? kernel->key->tiling.subgroup : 1);
+    vkmat_value shared = vkmat_ir_shared(b, "partial_sums", type, sharers * count);
+    vkmat_value sharer =
+        by_subgroup ? vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_ID, 0) : vm_lane(kernel);
+    if (by_subgroup)
+        vkmat_ir_if(b, vkmat_ir_subgroup_elect(b));
+    for (uint32_t i = 0; i < count; i++)
+        ir_write(b, shared, ir_add_u32(b, ir_mul_u32(b, sharer, count), i), s->sums.value[i]);
+    if (by_subgroup)
+        vkmat_ir_end(b);
+    vkmat_ir_barrier(b, VKMAT_SCOPE_WORKGROUP);
+
+    vkmat_value output = for_each_output(s);
+    vkmat_value sum = ir_read(b, shared, output);
+    for (uint32_t i = 1; i < sharers; i++)
+        sum = ir_add(b, sum, ir_read(b, shared, ir_add_u32(b, output, i * count)));
+    store_output(s, output, sum);
+    vkmat_ir_end(b);
+}
+
+static void add_up_and_store(gemv *s)
+{
+    vm_kernel *kernel = s->kernel;
+    uint32_t subgroup = kernel->key->tiling.subgroup;
+    bool by_subgroup = subgroup && kernel->target->has[VM_VK_SUBGROUP_FEATURE_ARITHMETIC_BIT];
+    vkmat_rmw add = kernel->key->sum == VKMAT_I32 ? VKMAT_RMW_ADDI : VKMAT_RMW_ADDF;
+    vm_sums_load(kernel->b, &s->sums);
+    for (uint32_t i = 0; by_subgroup && i < s->sums.count; i++)
+        s->sums.value[i] =
+            vkmat_ir_subgroup_combine(kernel->b, add, VKMAT_IR_REDUCE, s->sums.value[i]);
+    if (by_subgroup && subgroup == kernel->invocations)
+        store_from_one_subgroup(s);
+    else
+        store_through_shared(s, by_subgroup);
+}
+
+vkmat_status vm_emit_gemv(vm_kernel *kernel)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_tiling *tiling = &kernel->key->tiling;
+    gemv s = {kernel};
+    vm_tile_origin(kernel, s.origin);
+    vm_sums_declare(b, &s.sums, vkmat_ir_scalar(kernel->key->sum), tiling->m * tiling->n);
+    uint32_t count = run_length(kernel);
+    vkmat_value whole_steps_end = vm_align_down(b, kernel->k_end, tiling->k);
+    multiply(&s, kernel->k_first, whole_steps_end, tiling->k, (stretch){.count = count});
+    multiply(&s, whole_steps_end, kernel->k_end, count * kernel->invocations,
+             (stretch){.count = count, .guarded = true});
+    add_up_and_store(&s);
+    return VKMAT_OK;
+}

@@ -1,0 +1,198 @@
+#include "kernels/gemm/kernel.h"
+
+#include <stdio.h>
+
+/* Workgroups sweep bands of this many tile rows column by column, so that those that run together
+ * share their panels of A and B in the L2 cache. */
+enum { BAND_ROWS = 8 };
+
+enum { PACK_INVOCATIONS = 32 };
+
+static vkmat_value advance(const vm_kernel *kernel, const vm_matrix *matrix, vkmat_value index,
+                           vm_axis axis, vkmat_value steps)
+{
+    vkmat_builder *b = kernel->b;
+    switch (matrix->layout->stride[axis]) {
+    case VM_STRIDE_ZERO:
+        return index;
+    case VM_STRIDE_ONE:
+        return ir_add(b, index, steps);
+    default: /* A negative stride wraps round to the right index. */
+        return ir_add(b, index, ir_mul(b, steps, matrix->stride[axis]));
+    }
+}
+
+vkmat_value vm_index(const vm_kernel *kernel, vm_operand operand, vkmat_value outer,
+                     vkmat_value inner)
+{
+    const vm_matrix *matrix = &kernel->matrix[operand];
+    vkmat_value line = advance(kernel, matrix, matrix->origin, VM_OUTER, outer);
+    return advance(kernel, matrix, line, VM_DEPTH, inner);
+}
+
+vkmat_value vm_align_down(vkmat_builder *b, vkmat_value x, uint32_t multiple)
+{
+    return multiple == 1 ? x : ir_and_u32(b, x, ~(multiple - 1));
+}
+
+void vm_tile_origin(const vm_kernel *kernel, vkmat_value origin[2])
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value x = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 0);
+    vkmat_value y = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 1);
+    vkmat_value across = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_COUNT, 0);
+    vkmat_value down = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_COUNT, 1);
+    vkmat_value band = vm_align_down(b, y, BAND_ROWS);
+    vkmat_value height = ir_min(b, ir_sub(b, down, band), ir_u32(b, BAND_ROWS));
+    vkmat_value place = ir_add(b, ir_mul(b, ir_sub(b, y, band), across), x);
+    vkmat_value column = ir_div(b, place, height);
+    vkmat_value row = ir_add(b, band, ir_sub(b, place, ir_mul(b, column, height)));
+    origin[VM_A] = ir_mul_u32(b, row, kernel->tile[VM_A]);
+    origin[VM_B] = ir_mul_u32(b, column, kernel->tile[VM_B]);
+}
+
+void vm_sums_declare(vkmat_builder *b, vm_sums *sums, vkmat_ir_type type, uint32_t count)
+{
+    sums->count = count;
+    for (uint32_t i = 0; i < count; i++)
+        sums->variable[i] = vkmat_ir_variable(b, ir_zero(b, type));
+}
+
+void vm_sums_load(vkmat_builder *b, vm_sums *sums)
+{
+    for (uint32_t i = 0; i < sums->count; i++)
+        sums->value[i] = vkmat_ir_load(b, sums->variable[i]);
+}
+
+void vm_sums_store(vkmat_builder *b, const vm_sums *sums)
+{
+    for (uint32_t i = 0; i < sums->count; i++)
+        vkmat_ir_store(b, sums->variable[i], sums->value[i]);
+}
+
+/* ---- The interface of a kernel ---- */
+
+static vkmat_value declare_word(vkmat_builder *b, uint32_t word)
+{
+    static const char *const scalars[VM_WORD_OPERANDS] = {
+        "m",
+        "n",
+        "k",
+        "slice_depth",
+        "scale_phase",
+        "alpha",
+        "alpha_high",
+        "beta",
+        "beta_high",
+        "A_address",
+        "A_address_high",
+        "B_address",
+        "B_address_high",
+    };
+    static const char *const fields[] = {"offset", "batch_stride", "outer_stride", "inner_stride"};
+    if (word < VM_WORD_OPERANDS)
+        return ir_push_u32(b, scalars[word]);
+    char name[32];
+    uint32_t index = word - VM_WORD_OPERANDS;
+    snprintf(name, sizeof name, "%s_%s", vm_operand_name(index / 4), fields[index % 4]);
+    return ir_push_u32(b, name);
+}
+
+static vkmat_value from_words(vkmat_builder *b, const vkmat_value *words, vkmat_type type)
+{
+    if (!words[0].id)
+        return words[0];
+    return vkmat_ir_bitcast(b, vm_words_of(b, words, vkmat_type_bits(type) / 32),
+                            vkmat_ir_scalar(type));
+}
+
+static uint32_t memory_flags(const vm_gemm_key *key, vm_operand operand)
+{
+    uint32_t flags = operand == VM_D ? 0 : VKMAT_IR_READ_ONLY;
+    if (key->in_place && (operand == VM_C || operand == VM_D))
+        flags |= VKMAT_IR_ALIASED;
+    return flags;
+}
+
+static void declare_matrix(vm_kernel *kernel, vm_operand operand, const vkmat_value *words)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_layout *layout = &kernel->key->layout[operand];
+    const vkmat_value *own = &words[VM_WORD_OPERANDS + 4 * operand];
+    vm_matrix *matrix = &kernel->matrix[operand];
+    *matrix = (vm_matrix){
+        .layout = layout,
+        .array = {b, kernel->target, vm_operand_name(operand), layout->type, layout->binding,
+                  memory_flags(kernel->key, operand)},
+        .origin = own[0],
+        .stride = {own[1], own[2], own[3]},
+    };
+    if (layout->by_address)
+        matrix->address = from_words(b, &words[VM_WORD_ADDRESSES + 2 * operand], VKMAT_U64);
+    matrix->origin = advance(kernel, matrix, matrix->origin, VM_BATCH,
+                             vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 2));
+}
+
+static void declare_interface(vm_kernel *kernel)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_gemm_key *key = kernel->key;
+    vkmat_value words[VM_WORD_COUNT] = {{0}};
+    for (uint32_t word = 0; word < VM_WORD_COUNT; word++)
+        if (vm_gemm_uses_word(key, word))
+            words[word] = declare_word(b, word);
+    for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
+        declare_matrix(kernel, operand, words);
+    kernel->extent[VM_A] = words[VM_WORD_M];
+    kernel->extent[VM_B] = words[VM_WORD_N];
+    kernel->scale_phase = words[VM_WORD_SCALE_PHASE];
+    kernel->alpha = from_words(b, &words[VM_WORD_ALPHA], key->arithmetic);
+    kernel->beta = from_words(b, &words[VM_WORD_BETA], key->arithmetic);
+    kernel->k_first = ir_u32(b, 0);
+    kernel->k_end = words[VM_WORD_K];
+    if (key->sliced) {
+        vkmat_value depth = words[VM_WORD_SLICE_DEPTH];
+        kernel->k_first = ir_mul(b, vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 2), depth);
+        kernel->k_end = ir_min(b, ir_add(b, kernel->k_first, depth), kernel->k_end);
+    }
+}
+
+static uint32_t invocations_of(const vm_gemm_key *key)
+{
+    const vm_tiling *tiling = &key->tiling;
+    if (key->pass != VM_PASS_MULTIPLY)
+        return key->pass == VM_PASS_FINISH ? VM_FINISH_COLUMNS : PACK_INVOCATIONS;
+    return tiling->rows * tiling->columns * (tiling->family == VM_COOPMAT ? tiling->subgroup : 1);
+}
+
+static vkmat_status emit_pass(vm_kernel *kernel)
+{
+    static vkmat_status (*const families[VM_FAMILY_COUNT])(vm_kernel *) = {
+        [VM_COOPMAT2] = vm_emit_coopmat2, [VM_COOPMAT] = vm_emit_coopmat, [VM_DOT] = vm_emit_tiled,
+        [VM_TILED] = vm_emit_tiled,       [VM_BLOCKED] = vm_emit_blocked, [VM_GEMV] = vm_emit_gemv,
+    };
+    vkmat_ir_set_fastmath(kernel->b, VKMAT_FASTMATH_CONTRACT);
+    declare_interface(kernel);
+    if (kernel->key->pass == VM_PASS_MULTIPLY)
+        return families[kernel->key->tiling.family](kernel);
+    return kernel->key->pass == VM_PASS_FINISH ? vm_emit_finish(kernel) : vm_emit_pack(kernel);
+}
+
+vkmat_status vm_emit_gemm(const vkmat_target *target, const void *key, vkmat_module **module)
+{
+    vm_kernel kernel = {.target = target, .key = key, .invocations = invocations_of(key)};
+    kernel.tile[VM_A] = kernel.key->tiling.m;
+    kernel.tile[VM_B] = kernel.key->tiling.n;
+    uint64_t most = target->limit[VM_maxComputeWorkGroupInvocations];
+    if (kernel.invocations > most)
+        return vm_unsupported("needs %u invocations; maxComputeWorkGroupInvocations is %u",
+                              kernel.invocations, (uint32_t)most);
+    vkmat_builder_options options =
+        VKMAT_BUILDER_OPTIONS(.target = target, .local_size = {kernel.invocations});
+    VM_TRY(vkmat_builder_create(&options, &kernel.b));
+    vkmat_status status = emit_pass(&kernel);
+    if (status == VKMAT_OK)
+        return ir_finish(kernel.b, module);
+    vkmat_builder_destroy(kernel.b);
+    return status;
+}

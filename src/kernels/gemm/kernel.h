@@ -1,0 +1,111 @@
+/* The state and the stages that every GEMM generator shares. */
+#ifndef VM_KERNELS_GEMM_KERNEL_H
+#define VM_KERNELS_GEMM_KERNEL_H
+
+#include "kernels/access.h"
+#include "kernels/emit.h"
+#include "kernels/gemm/key.h"
+
+typedef struct vm_matrix {
+    const vm_layout *layout;
+    vm_array array;
+    vkmat_value origin; /* of this workgroup's member of the batch */
+    vkmat_value stride[3];
+    vkmat_value address; /* a u64 */
+} vm_matrix;
+
+/* Arrays of two are indexed by factor, VM_A or VM_B, and so by M or N. */
+typedef struct vm_kernel {
+    vkmat_builder *b;
+    const vkmat_target *target;
+    const vm_gemm_key *key;
+    uint32_t invocations;
+    uint32_t tile[2];
+    vm_matrix matrix[VM_OPERAND_COUNT];
+    vkmat_value extent[2];
+    vkmat_value k_first, k_end; /* this workgroup's part of K; k_first is a multiple of a step */
+    vkmat_value scale_phase, alpha, beta;
+} vm_kernel;
+
+/* ---- kernel.c ---- */
+
+vkmat_value vm_index(const vm_kernel *kernel, vm_operand operand, vkmat_value outer,
+                     vkmat_value inner);
+/* The first row and column of this workgroup's tile. */
+void vm_tile_origin(const vm_kernel *kernel, vkmat_value origin[2]);
+/* x rounded down to a multiple of a power of two. */
+vkmat_value vm_align_down(vkmat_builder *b, vkmat_value x, uint32_t multiple);
+
+/* An invocation's sums, row by row, held in variables between the steps of a loop. */
+typedef struct vm_sums {
+    uint32_t count;
+    vkmat_value variable[VM_MAX_SUMS], value[VM_MAX_SUMS];
+} vm_sums;
+void vm_sums_declare(vkmat_builder *b, vm_sums *sums, vkmat_ir_type type, uint32_t count);
+void vm_sums_load(vkmat_builder *b, vm_sums *sums);
+void vm_sums_store(vkmat_builder *b, const vm_sums *sums);
+
+/* ---- factor.c: reading A and B ---- */
+
+/* `count` elements along one axis, from a coordinate that is a multiple of `count`, a power of
+ * two. Past the outer edge it holds other elements, which only reach sums that are not stored. */
+typedef struct vm_run {
+    vm_operand factor;
+    vm_axis along;
+    uint32_t count;
+    vkmat_value outer, k;
+    bool guarded; /* it may pass the end of K, and holds zeros there */
+} vm_run;
+
+/* The elements as key->sum, expanded if sparse and scaled if by blocks. */
+void vm_factor_load(vm_kernel *kernel, const vm_run *run, vkmat_value *values);
+/* The run as it is stored, if one access can fetch it and nothing but decoding remains. Otherwise
+ * no value. */
+vkmat_value vm_factor_fetch(vm_kernel *kernel, const vm_run *run);
+
+/* A factor from one subgroup-uniform index on, through its address. */
+vkmat_value vm_window(vm_kernel *kernel, vm_operand factor, vkmat_value index);
+/* The element at `offset`, for every lane. */
+vkmat_value vm_window_uniform(vm_kernel *kernel, vm_operand factor, vkmat_value window,
+                              uint32_t offset);
+/* The element at `offset` + lane. */
+vkmat_value vm_window_by_lane(vm_kernel *kernel, vm_operand factor, vkmat_value window,
+                              uint32_t offset);
+/* The invocation's place in a workgroup that is one row of workers. */
+vkmat_value vm_lane(const vm_kernel *kernel);
+
+/* ---- epilogue.c ---- */
+
+/* Finishes and stores the sums of `count` neighbours in a row, from a column that is a multiple of
+ * `count`. Those outside D are dropped. */
+void vm_store_sums(vm_kernel *kernel, vkmat_value row, vkmat_value column, const vkmat_value *sums,
+                   uint32_t count);
+
+/* An integer of two words, for sums that must not wrap. */
+typedef struct vm_exact {
+    vkmat_value low, high;
+} vm_exact;
+vm_exact vm_exact_add(vkmat_builder *b, vm_exact sum, vkmat_value term);
+
+/* One element inside D. Without `sum.low` there is no product, and `sum.high` may be absent. */
+void vm_store_total(vm_kernel *kernel, vkmat_value row, vkmat_value column, vm_exact sum);
+
+/* ---- One file each. What a generator cannot do is VKMAT_ERROR_UNSUPPORTED. ---- */
+
+vkmat_status vm_emit_coopmat2(vm_kernel *kernel);
+vkmat_status vm_emit_coopmat(vm_kernel *kernel);
+vkmat_status vm_emit_tiled(vm_kernel *kernel);
+vkmat_status vm_emit_blocked(vm_kernel *kernel);
+vkmat_status vm_emit_gemv(vm_kernel *kernel);
+vkmat_status vm_emit_pack(vm_kernel *kernel);
+vkmat_status vm_emit_finish(vm_kernel *kernel);
+
+/* Where a packed factor keeps element (outer, k) of one tile's step. */
+static inline uint32_t vm_packed_stride(const vm_tiling *tiling, vm_operand factor, vm_axis axis)
+{
+    if (factor == VM_A)
+        return axis == VM_OUTER ? tiling->k : 1;
+    return axis == VM_OUTER ? 1 : tiling->n;
+}
+
+#endif

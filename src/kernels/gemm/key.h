@@ -1,0 +1,84 @@
+/* What a GEMM kernel is specialised on, and what it is given at run time instead. */
+#ifndef VM_KERNELS_GEMM_KEY_H
+#define VM_KERNELS_GEMM_KEY_H
+
+#include "kernels/gemm/tiling.h"
+#include "tensor/gemm_spec.h"
+
+#include <vkmat/target.h>
+
+/* The most that one worker holds: along a side of the tile, as sums, and as a run of neighbours. */
+enum { VM_MAX_PART = 32, VM_MAX_SUMS = 128, VM_MAX_RUN = 32 };
+
+/* Kernels see every operand with three axes. The factors A and B, their scales and positions are
+ * [batch, outer, depth], where outer is M or N and depth is K, so the two sides read alike. The
+ * other operands are [batch, M, N]. */
+typedef enum vm_axis { VM_BATCH, VM_OUTER, VM_DEPTH, VM_ROW = VM_OUTER, VM_COLUMN } vm_axis;
+
+static inline vm_operand vm_scale_of(vm_operand factor)
+{
+    return factor == VM_A ? VM_A_SCALE : VM_B_SCALE;
+}
+
+typedef enum vm_stride_class { VM_STRIDE_ZERO, VM_STRIDE_ONE, VM_STRIDE_ANY } vm_stride_class;
+
+typedef struct vm_layout {
+    uint8_t type; /* VKMAT_TYPE_DEFAULT: absent */
+    uint8_t binding;
+    uint8_t stride[3];  /* vm_stride_class */
+    uint8_t fast_axis;  /* the one of the last two along which elements lie closest */
+    uint8_t aligned;    /* lines along it are contiguous, and made of whole 16-byte vectors */
+    uint8_t by_address; /* a factor that is also read through its device address */
+    uint8_t ascending;  /* for coopmat2: each line starts after the end of the one before */
+    uint8_t unused[3];
+} vm_layout;
+
+typedef enum vm_pass {
+    VM_PASS_MULTIPLY,
+    VM_PASS_PACK_A, /* the factor, decoded, into D */
+    VM_PASS_PACK_B,
+    VM_PASS_FINISH, /* the epilogue alone, on the sum of the K slices in A, if there are any */
+} vm_pass;
+
+/* Has no padding, so equal keys have equal bytes. */
+typedef struct vm_gemm_key {
+    vm_tiling tiling;
+    vkmat_tuple tuple;
+    vm_layout layout[VM_OPERAND_COUNT];
+    uint32_t pass;
+    uint32_t sum;        /* the type in which products are summed: f64, f32 or i32 */
+    uint32_t arithmetic; /* the epilogue's type */
+    uint32_t activation, saturate;
+    uint32_t sliced;         /* the batch index picks a slice of K */
+    uint32_t in_place;       /* D is C */
+    uint32_t sparse_factor;  /* which one the positions belong to */
+    uint32_t scale_block[2]; /* by factor; 0 when its scale is left to the epilogue */
+    uint32_t scale_run;      /* a run along K of up to this length lies within one block */
+} vm_gemm_key;
+
+/* The 32-bit words of the push constants. A kernel is given only those that it uses. */
+enum {
+    VM_WORD_M,
+    VM_WORD_N,
+    VM_WORD_K,
+    VM_WORD_SLICE_DEPTH,
+    VM_WORD_SCALE_PHASE, /* how far into its block the first element along K lies */
+    VM_WORD_ALPHA,
+    VM_WORD_BETA = VM_WORD_ALPHA + 2,
+    VM_WORD_ADDRESSES = VM_WORD_BETA + 2,     /* two words for each factor */
+    VM_WORD_OPERANDS = VM_WORD_ADDRESSES + 4, /* for each, its offset and its three strides */
+    VM_WORD_COUNT = VM_WORD_OPERANDS + 4 * VM_OPERAND_COUNT
+};
+
+bool vm_gemm_uses_word(const vm_gemm_key *key, uint32_t word);
+
+/* Whether a factor's elements are the stored ones: not sparse, and not scaled by blocks. */
+bool vm_factor_is_plain(const vm_gemm_key *key, vm_operand factor);
+
+enum { VM_FINISH_COLUMNS = 64 }; /* of the one row that a workgroup of VM_PASS_FINISH covers */
+
+/* A vm_emit_fn. Workgroups are numbered (tile along N, tile along M, batch), or when packing
+ * (step along K, tile, 0). */
+vkmat_status vm_emit_gemm(const vkmat_target *target, const void *key, vkmat_module **module);
+
+#endif

@@ -1,0 +1,181 @@
+#include "kernels/gemm/stage.h"
+
+#include "base/arith.h"
+#include "tensor/type.h"
+
+#include <inttypes.h>
+
+enum { LONGEST_CHUNK = 16, MOST_CARRIED = 64 };
+
+/* A chunk between memory and shared memory. */
+typedef struct carried {
+    vkmat_value index; /* in a buffer */
+    vkmat_value words;
+    bool as_stored; /* else already of the staged type */
+} carried;
+
+typedef struct cargo {
+    carried chunks[2][MOST_CARRIED];
+} cargo;
+
+static uint32_t chunks_each(const vm_stage *stage, vm_operand factor)
+{
+    const vm_staged_tile *tile = &stage->tile[factor];
+    return (uint32_t)vm_ceil_div((int64_t)tile->lines * tile->line_chunks,
+                                 stage->kernel->invocations);
+}
+
+vkmat_status vm_stage_declare(vm_stage *stage)
+{
+    vm_kernel *kernel = stage->kernel;
+    uint32_t depth = kernel->key->tiling.k;
+    stage->buffer_chunks = 0;
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
+        vm_staged_tile *tile = &stage->tile[factor];
+        bool along_k = tile->along == VM_DEPTH;
+        tile->chunk_length = stage->chunk_bits / vm_type(tile->type)->bits;
+        tile->lines = along_k ? kernel->tile[factor] : depth;
+        tile->line_chunks = (along_k ? depth : kernel->tile[factor]) / tile->chunk_length;
+        tile->line_stride = tile->line_chunks | 1;
+        tile->first = stage->buffer_chunks;
+        stage->buffer_chunks += tile->lines * tile->line_stride;
+        if (tile->line_chunks == 0)
+            return vm_unsupported("a line of the tile is shorter than a vector of %u elements",
+                                  tile->chunk_length);
+        if (chunks_each(stage, factor) > MOST_CARRIED)
+            return vm_unsupported("an invocation would stage more than %d vectors", MOST_CARRIED);
+    }
+    uint32_t chunks = (uint32_t)vm_max(2 * (int64_t)stage->buffer_chunks, stage->least_chunks);
+    uint64_t bytes = (uint64_t)chunks * stage->chunk_bits / 8;
+    uint64_t most = kernel->target->limit[VM_maxComputeSharedMemorySize];
+    if (bytes > most)
+        return vm_unsupported("needs %" PRIu64 " bytes; maxComputeSharedMemorySize is %" PRIu64,
+                              bytes, most);
+    stage->shared = vkmat_ir_shared(kernel->b, "tiles",
+                                    vkmat_ir_vector(VKMAT_U32, stage->chunk_bits / 32), chunks);
+    vm_tile_origin(kernel, stage->origin);
+    return VKMAT_OK;
+}
+
+vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_value buffer,
+                            vkmat_value base, uint32_t outer, uint32_t k)
+{
+    vkmat_builder *b = stage->kernel->b;
+    const vm_staged_tile *tile = &stage->tile[factor];
+    bool along_k = tile->along == VM_DEPTH;
+    vkmat_value own =
+        along_k ? ir_mul_u32(b, base, tile->line_stride) : ir_div_u32(b, base, tile->chunk_length);
+    uint32_t line = along_k ? outer : k;
+    uint32_t in_line = (along_k ? k : outer) / tile->chunk_length;
+    return vkmat_ir_at(
+        b, stage->shared,
+        ir_add_u32(b, ir_add(b, buffer, own), tile->first + line * tile->line_stride + in_line));
+}
+
+static carried fetch_chunk(vm_stage *stage, vm_operand factor, vkmat_value number, vkmat_value k,
+                           bool guarded)
+{
+    vm_kernel *kernel = stage->kernel;
+    vkmat_builder *b = kernel->b;
+    const vm_staged_tile *tile = &stage->tile[factor];
+    /* Neighbouring invocations read neighbouring memory. */
+    bool by_line = kernel->key->layout[factor].fast_axis == tile->along;
+    uint32_t period = by_line ? tile->line_chunks : tile->lines;
+    vkmat_value fast = ir_rem_u32(b, number, period);
+    vkmat_value slow = ir_div_u32(b, number, period);
+    vkmat_value line = by_line ? slow : fast;
+    vkmat_value chunk = by_line ? fast : slow;
+    vkmat_value in_line = ir_mul_u32(b, chunk, tile->chunk_length);
+    bool along_k = tile->along == VM_DEPTH;
+    vm_run run = {factor,
+                  tile->along,
+                  tile->chunk_length,
+                  ir_add(b, stage->origin[factor], along_k ? line : in_line),
+                  ir_add(b, k, along_k ? in_line : line),
+                  guarded};
+
+    carried result = {.words = vm_factor_fetch(kernel, &run)};
+    result.index =
+        ir_add_u32(b, ir_add(b, ir_mul_u32(b, line, tile->line_stride), chunk), tile->first);
+    result.as_stored = result.words.id != 0;
+    if (!result.as_stored) {
+        vkmat_value values[LONGEST_CHUNK] = {{0}};
+        vm_factor_load(kernel, &run, values);
+        result.words = vm_encode_run(b, values, run.count, tile->type, false);
+    }
+    return result;
+}
+
+static void fetch(vm_stage *stage, vkmat_value k, bool guarded, cargo *load)
+{
+    vkmat_builder *b = stage->kernel->b;
+    vkmat_value invocation = vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0);
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
+        const vm_staged_tile *tile = &stage->tile[factor];
+        for (uint32_t i = 0; i < chunks_each(stage, factor); i++) {
+            /* Where there are fewer chunks than invocations, the spare ones repeat a load. */
+            vkmat_value number = ir_add_u32(b, invocation, i * stage->kernel->invocations);
+            number = ir_rem_u32(b, number, tile->lines * tile->line_chunks);
+            load->chunks[factor][i] = fetch_chunk(stage, factor, number, k, guarded);
+        }
+    }
+}
+
+/* Decoding waits for the load, so it is put off until the multiplications have been issued. */
+static vkmat_value widened(const vm_stage *stage, vm_operand factor, const carried *chunk)
+{
+    vkmat_builder *b = stage->kernel->b;
+    const vm_staged_tile *tile = &stage->tile[factor];
+    vkmat_type stored = stage->kernel->key->layout[factor].type;
+    if (!chunk->as_stored || stored == tile->type)
+        return chunk->words;
+    vkmat_value values[LONGEST_CHUNK] = {{0}};
+    for (uint32_t i = 0; i < tile->chunk_length; i++)
+        values[i] = vm_decode_at(b, chunk->words, stored, i);
+    return vm_encode_run(b, values, tile->chunk_length, tile->type, false);
+}
+
+static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
+{
+    vkmat_builder *b = stage->kernel->b;
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
+        uint32_t chunks = stage->tile[factor].lines * stage->tile[factor].line_chunks;
+        bool has_spares = chunks < stage->kernel->invocations;
+        if (has_spares)
+            vkmat_ir_if(
+                b, ir_less(b, vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0), ir_u32(b, chunks)));
+        for (uint32_t i = 0; i < chunks_each(stage, factor); i++) {
+            const carried *chunk = &load->chunks[factor][i];
+            ir_write(b, stage->shared, ir_add(b, buffer, chunk->index),
+                     widened(stage, factor, chunk));
+        }
+        if (has_spares)
+            vkmat_ir_end(b);
+    }
+    vkmat_ir_barrier(b, VKMAT_SCOPE_WORKGROUP);
+}
+
+/* The last step, the only one that can be short, goes first. The loop then has no guards. */
+void vm_stage_loop(vm_stage *stage, void (*multiply)(void *context, vkmat_value buffer),
+                   void *context)
+{
+    vm_kernel *kernel = stage->kernel;
+    vkmat_builder *b = kernel->b;
+    uint32_t depth = kernel->key->tiling.k;
+    cargo load;
+    vkmat_value last_step = vm_align_down(b, ir_sub_u32(b, kernel->k_end, 1), depth);
+    fetch(stage, last_step, true, &load);
+    stash(stage, &load, ir_u32(b, 0));
+    vkmat_value filled = vkmat_ir_variable(b, ir_u32(b, 0));
+
+    vkmat_value k = vkmat_ir_for(b, kernel->k_first, last_step, ir_u32(b, depth));
+    vkmat_value buffer = vkmat_ir_load(b, filled);
+    vkmat_value other = ir_xor_u32(b, buffer, stage->buffer_chunks);
+    fetch(stage, k, false, &load);
+    multiply(context, buffer);
+    stash(stage, &load, other);
+    vkmat_ir_store(b, filled, other);
+    vkmat_ir_end(b);
+
+    multiply(context, vkmat_ir_load(b, filled));
+}

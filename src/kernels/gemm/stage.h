@@ -1,0 +1,44 @@
+/* Staging tiles of A and B in shared memory, double-buffered.
+ *
+ * A staged tile is made of lines, normally along the axis on which the factor is contiguous, so
+ * that nothing is transposed on the way. Lines are made of chunks of 16 bytes, and each is padded
+ * to an odd number of them, which spreads neighbouring lines over the memory banks. */
+#ifndef VM_KERNELS_GEMM_STAGE_H
+#define VM_KERNELS_GEMM_STAGE_H
+
+#include "kernels/gemm/kernel.h"
+
+typedef struct vm_staged_tile {
+    vkmat_type type;
+    vm_axis along;
+
+    uint32_t chunk_length;       /* in elements */
+    uint32_t lines, line_chunks; /* without the padding */
+    uint32_t line_stride, first; /* in chunks */
+} vm_staged_tile;
+
+/* The caller fills in the fields before the blank lines, here and in each tile. */
+typedef struct vm_stage {
+    vm_kernel *kernel;
+    uint32_t chunk_bits;   /* 128, or less where a cooperative matrix has shorter lines */
+    uint32_t least_chunks; /* of shared memory that the caller will use for something else */
+    vm_staged_tile tile[2];
+
+    vkmat_value origin[2];
+    vkmat_value shared;
+    uint32_t buffer_chunks;
+} vm_stage;
+
+vkmat_status vm_stage_declare(vm_stage *stage);
+
+/* The chunk that starts at (outer, k) of a tile, where outer = `base` + `outer`. Along a line, each
+ * is a multiple of the chunk's length. */
+vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_value buffer,
+                            vkmat_value base, uint32_t outer, uint32_t k);
+
+/* Emits the loop over K. `multiply` consumes one buffer while the next step is on its way from
+ * memory. */
+void vm_stage_loop(vm_stage *stage, void (*multiply)(void *context, vkmat_value buffer),
+                   void *context);
+
+#endif

@@ -1,0 +1,161 @@
+#include "kernels/gemm/tiling.h"
+
+#include "kernels/gemm/key.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LARGEST_UNROLLED = 8192 };
+
+static const char *const family_names[VM_FAMILY_COUNT] = {
+    "coopmat2", "coopmat", "dot", "tiled", "blocked", "gemv",
+};
+
+const char *vm_family_name(vm_family family)
+{
+    return family_names[family];
+}
+
+static vm_family family_of(const char *name, size_t length)
+{
+    vm_family family = 0;
+    while (family < VM_FAMILY_COUNT && (strlen(family_names[family]) != length ||
+                                        strncmp(name, family_names[family], length) != 0))
+        family++;
+    return family;
+}
+
+vm_family vm_family_named(const char *name)
+{
+    return family_of(name, strlen(name));
+}
+
+static void append_option(vm_tiling_name *name, const char *option, uint32_t value)
+{
+    size_t used = strlen(name->text);
+    if (value)
+        snprintf(name->text + used, sizeof name->text - used, "+%s%u", option, value);
+}
+
+vm_tiling_name vm_tiling_name_of(const vm_tiling *tiling)
+{
+    vm_tiling_name name;
+    snprintf(name.text, sizeof name.text, "%s:%ux%ux%u/%ux%u%s%s", vm_family_name(tiling->family),
+             tiling->m, tiling->n, tiling->k, tiling->rows, tiling->columns,
+             tiling->uniform ? "+uniform" : "", tiling->packed ? "+packed" : "");
+    append_option(&name, "subgroup", tiling->subgroup);
+    append_option(&name, "split", tiling->split);
+    return name;
+}
+
+static bool take(const char **text, const char *word)
+{
+    size_t length = strlen(word);
+    if (strncmp(*text, word, length) != 0)
+        return false;
+    *text += length;
+    return true;
+}
+
+static bool take_number(const char **text, const char *prefix, uint32_t *number)
+{
+    const char *rest = *text;
+    if (!take(&rest, prefix) || !isdigit((unsigned char)*rest))
+        return false;
+    char *end = NULL;
+    unsigned long value = strtoul(rest, &end, 10);
+    if (value == 0 || value > VM_LARGEST_NUMBER)
+        return false;
+    *number = (uint32_t)value;
+    *text = end;
+    return true;
+}
+
+static bool take_option(const char **text, vm_tiling *tiling)
+{
+    if (take(text, "+uniform"))
+        tiling->uniform = 1;
+    else if (take(text, "+packed"))
+        tiling->packed = 1;
+    else
+        return take_number(text, "+subgroup", &tiling->subgroup) ||
+               take_number(text, "+split", &tiling->split);
+    return true;
+}
+
+vkmat_status vm_tiling_parse(const char *name, vm_tiling *tiling)
+{
+    size_t length = strcspn(name, ":");
+    vm_tiling parsed = {.family = family_of(name, length)};
+    if (parsed.family == VM_FAMILY_COUNT)
+        return vm_invalid("no kernel is called \"%s\"; the families are auto, coopmat2, coopmat, "
+                          "dot, tiled, blocked and gemv",
+                          name);
+    const char *rest = name + length;
+    bool well_formed = take_number(&rest, ":", &parsed.m) && take_number(&rest, "x", &parsed.n) &&
+                       take_number(&rest, "x", &parsed.k) &&
+                       take_number(&rest, "/", &parsed.rows) &&
+                       take_number(&rest, "x", &parsed.columns);
+    while (well_formed && *rest)
+        well_formed = take_option(&rest, &parsed);
+    if (!well_formed)
+        return vm_invalid("kernel \"%s\" is not of the form FAMILY:MxNxK/RxC[+OPTION...], with "
+                          "numbers from 1 to %d",
+                          name, VM_LARGEST_NUMBER);
+    if (vm_tiling_check(&parsed) != VKMAT_OK)
+        return vm_invalid("kernel \"%s\": %s", name, vkmat_error_message());
+    *tiling = parsed;
+    return VKMAT_OK;
+}
+
+static bool is_power_of_two(uint32_t x)
+{
+    return x && !(x & (x - 1));
+}
+
+/* The generators unroll a step, and keep a worker's part of the tile in arrays of a fixed size. */
+static vkmat_status check_part(uint32_t rows, uint32_t columns, uint32_t depth)
+{
+    if (rows > VM_MAX_PART || columns > VM_MAX_PART || rows * columns > VM_MAX_SUMS)
+        return vm_invalid("an invocation would hold %ux%u sums; the most is %d, and %d to a side",
+                          rows, columns, VM_MAX_SUMS, VM_MAX_PART);
+    if (rows * columns * depth > LARGEST_UNROLLED)
+        return vm_invalid("a step would take %u multiplications; the most is %d",
+                          rows * columns * depth, LARGEST_UNROLLED);
+    return VKMAT_OK;
+}
+
+static vkmat_status check_options(const vm_tiling *t)
+{
+    if (t->uniform && t->family != VM_BLOCKED && t->family != VM_GEMV)
+        return vm_invalid("only blocked and gemv take +uniform");
+    if (t->packed && (t->family != VM_BLOCKED || !t->uniform))
+        return vm_invalid("only blocked with +uniform takes +packed");
+    if (t->uniform && t->subgroup && t->subgroup != t->columns)
+        return vm_invalid("with +uniform the workgroup is one subgroup");
+    return VKMAT_OK;
+}
+
+vkmat_status vm_tiling_check(const vm_tiling *t)
+{
+    VM_TRY(check_options(t));
+    bool one_row = t->family == VM_BLOCKED || t->family == VM_GEMV || t->family == VM_COOPMAT2;
+    if (one_row && t->rows != 1)
+        return vm_invalid("this family's workers form one row");
+    if (!is_power_of_two(t->k) || !is_power_of_two(t->rows) || !is_power_of_two(t->columns))
+        return vm_invalid("the step along K and the workers must be powers of two");
+    if (t->family == VM_GEMV)
+        return t->k < t->columns ? vm_invalid("the step along K is shorter than the row of workers")
+                                 : check_part(t->m, t->n, t->k / t->columns);
+    if (t->family != VM_BLOCKED && (!is_power_of_two(t->m) || !is_power_of_two(t->n)))
+        return vm_invalid("the tile's sides must be powers of two");
+    if (t->family == VM_COOPMAT2)
+        return VKMAT_OK;
+    if (t->m % t->rows || t->n % t->columns)
+        return vm_invalid("the workers do not divide the tile");
+    if (t->family == VM_COOPMAT)
+        return VKMAT_OK;
+    return check_part(t->m / t->rows, t->n / t->columns, t->k);
+}
