@@ -7,9 +7,12 @@
 typedef struct vkmat_tune_options {
     size_t struct_size;
     double seconds; /* the time budget; default 60 */
-    /* One problem to tune. Default: a square, a few rows and one row, each in f32 and f16. */
+    /* One problem to tune. Default: a square, and eight rows and one row against transposed
+     * weights, each in f32 and f16. */
     int64_t m, n, k;
     vkmat_type a_type, b_type;
+    uint32_t b_transposed; /* B is stored N x K */
+    uint32_t reserved;
     vkmat_progress_fn progress;
     void *progress_user;
 } vkmat_tune_options;

@@ -1,0 +1,184 @@
+#include "ops/gemm/choose.h"
+
+#include "ops/gemm/schedule.h"
+#include "ops/tuning/table.h"
+#include "ref/gemm.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGEST_SCALE_BLOCK = 1 << 30 };
+
+typedef struct chooser {
+    vkmat_device *device;
+    vm_product product;
+    vm_repeats repeats;
+    uint32_t subgroup_size;
+    vm_candidates candidates;
+    vm_text log;
+} chooser;
+
+/* ---- Plans without a choice ---- */
+
+static vkmat_status run_reference(const void *spec)
+{
+    return vm_ref_gemm(spec);
+}
+
+static vkmat_status plan_reference(vkmat_device *device, const vm_gemm_spec *spec,
+                                   vkmat_plan **result)
+{
+    vm_gemm_spec on_host = *spec;
+    for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
+        if (on_host.view[operand].buffer)
+            on_host.view[operand] = vm_view_on_host(&spec->view[operand]);
+    vkmat_plan *plan = NULL;
+    VM_TRY(vm_plan_create(device, &plan));
+    vm_plan_set_kernel(plan, "reference", NULL);
+    vm_text_append(vm_plan_explanation(plan), "reference: taken: this device is the CPU\n");
+    return vm_plan_finish(plan, vm_plan_add_host(plan, run_reference, &on_host, sizeof on_host),
+                          result);
+}
+
+static vkmat_status plan_nothing(vkmat_device *device, vkmat_plan **result)
+{
+    vkmat_plan *plan = NULL;
+    VM_TRY(vm_plan_create(device, &plan));
+    vm_plan_set_kernel(plan, "none", NULL);
+    vm_text_append(vm_plan_explanation(plan), "none: taken: D has no elements\n");
+    return vm_plan_finish(plan, VKMAT_OK, result);
+}
+
+static vkmat_status plan_epilogue(chooser *c, vkmat_plan **result)
+{
+    vm_method method = {.tiling = {VM_BLOCKED, 1, VM_FINISH_COLUMNS, 1, 1, VM_FINISH_COLUMNS}};
+    vm_outline outline = {0};
+    vkmat_plan *plan = NULL;
+    VM_TRY(vm_plan_create(c->device, &plan));
+    vkmat_status status =
+        vm_schedule_product(plan, c->device, &c->product, &c->repeats, &method, &outline);
+    vm_plan_set_kernel(plan, "epilogue", outline.main);
+    vm_text_append(vm_plan_explanation(plan), "epilogue: taken: K or alpha is 0\n");
+    return vm_plan_finish(plan, status, result);
+}
+
+/* ---- Candidates ---- */
+
+static void explain_taken(chooser *c, size_t index, const vm_method *method,
+                          const vm_outline *outline, vkmat_plan *plan)
+{
+    const vm_candidate *taken = &c->candidates.items[index];
+    vm_tiling named = taken->tiling;
+    if (!named.uniform)
+        named.subgroup = method->tiling.subgroup;
+    if (outline->slices > 1 && outline->slices <= VM_LARGEST_NUMBER && !named.split)
+        named.split = (uint32_t)outline->slices;
+    vm_plan_set_kernel(plan, vm_tiling_name_of(&named).text, outline->main);
+
+    vm_text *text = vm_plan_explanation(plan);
+    vm_text_append(text, "%s%s: taken: %s; ", vm_text_chars(&c->log),
+                   vm_tiling_name_of(&taken->tiling).text, taken->origin);
+    vm_method_describe(method, &c->product, text);
+    if (outline->slices > 1)
+        vm_text_append(text, "; K in %" PRId64 " slices", outline->slices);
+    if (outline->dispatches > 1)
+        vm_text_append(text, "; %" PRId64 " dispatches", outline->dispatches);
+    vm_text_append(text, "\n");
+    for (size_t later = index + 1; later < c->candidates.count; later++)
+        vm_text_append(text, "%s: not tried: ranked lower\n",
+                       vm_tiling_name_of(&c->candidates.items[later].tiling).text);
+    text->failed |= c->log.failed;
+}
+
+static vkmat_status try_candidate(chooser *c, size_t index, vkmat_plan **result)
+{
+    const vm_candidate *candidate = &c->candidates.items[index];
+    vm_method method = {.tiling = candidate->tiling, .workgroups = candidate->workgroups};
+    VM_TRY(vm_method_fit(&method, &c->device->target, &c->product, c->subgroup_size));
+    vkmat_plan *plan = NULL;
+    VM_TRY(vm_plan_create(c->device, &plan));
+    vm_outline outline = {0};
+    vkmat_status status =
+        vm_schedule_product(plan, c->device, &c->product, &c->repeats, &method, &outline);
+    if (status == VKMAT_OK)
+        explain_taken(c, index, &method, &outline, plan);
+    return vm_plan_finish(plan, status, result);
+}
+
+static void log_refusal(chooser *c, const vm_tiling *tiling)
+{
+    vm_text_append(&c->log, "%s: refused:", vm_tiling_name_of(tiling).text);
+    /* The gate's reasons take several lines. */
+    for (const char *line = vkmat_error_message(); *line;) {
+        line += strspn(line, " \n");
+        int length = (int)strcspn(line, "\n");
+        vm_text_append(&c->log, " %.*s", length, line);
+        line += length;
+    }
+    vm_text_append(&c->log, "\n");
+}
+
+static vkmat_status take_first_that_fits(chooser *c, vkmat_plan **plan)
+{
+    for (size_t i = 0; i < c->candidates.count; i++) {
+        vkmat_status status = try_candidate(c, i, plan);
+        if (status != VKMAT_ERROR_UNSUPPORTED)
+            return status;
+        log_refusal(c, &c->candidates.items[i].tiling);
+    }
+    int length = c->log.length ? (int)c->log.length - 1 : 0;
+    return vm_unsupported("no kernel asked for can run this product on %s:\n%.*s",
+                          c->device->target.name, length, vm_text_chars(&c->log));
+}
+
+/* A full name gives one candidate; `family` is VM_FAMILY_COUNT for any. */
+static vkmat_status read_wish(const char *kernel, vm_family *family, vm_candidates *candidates)
+{
+    bool any = !kernel || !*kernel || strcmp(kernel, "auto") == 0;
+    *family = any ? VM_FAMILY_COUNT : vm_family_named(kernel);
+    if (any || *family != VM_FAMILY_COUNT)
+        return VKMAT_OK;
+    candidates->count = 1;
+    candidates->items[0] = (vm_candidate){.origin = "asked for by name"};
+    return vm_tiling_parse(kernel, &candidates->items[0].tiling);
+}
+
+static vkmat_status check_needs(const chooser *c)
+{
+    const vkmat_target *target = &c->device->target;
+    if (c->product.arithmetic == VKMAT_F64 && !target->has[VM_shaderFloat64])
+        return vm_unsupported("an f64 product needs shaderFloat64, which is not enabled on %s",
+                              target->name);
+    if (c->subgroup_size && !vm_target_allows_subgroup_size(target, c->subgroup_size))
+        return vm_unsupported("subgroup size %u cannot be required on %s, which has %" PRIu64
+                              " to %" PRIu64,
+                              c->subgroup_size, target->name, target->limit[VM_minSubgroupSize],
+                              target->limit[VM_maxSubgroupSize]);
+    if (c->product.scale_block[VM_A] > LARGEST_SCALE_BLOCK ||
+        c->product.scale_block[VM_B] > LARGEST_SCALE_BLOCK)
+        return vm_unsupported("scale_block is above %d", LARGEST_SCALE_BLOCK);
+    return VKMAT_OK;
+}
+
+vkmat_status vm_plan_gemm(vkmat_device *device, const vm_gemm_spec *spec,
+                          const vm_gemm_wishes *wishes, vkmat_plan **plan)
+{
+    chooser c = {device};
+    vm_family family = VM_FAMILY_COUNT;
+    VM_TRY(read_wish(wishes->kernel, &family, &c.candidates));
+    if (spec->batch == 0)
+        return plan_nothing(device, plan);
+    if (device->is_reference)
+        return plan_reference(device, spec, plan);
+    c.subgroup_size = wishes->subgroup_size ? wishes->subgroup_size : device->subgroup_size;
+    vm_product_of(spec, &c.product, &c.repeats);
+    VM_TRY(check_needs(&c));
+    if (spec->k == 0)
+        return plan_epilogue(&c, plan);
+    if (c.candidates.count == 0)
+        VM_TRY(vm_table_candidates(device, &c.product, family, &c.candidates));
+    vkmat_status status = take_first_that_fits(&c, plan);
+    vm_text_release(&c.log);
+    return status;
+}

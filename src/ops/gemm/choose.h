@@ -1,0 +1,16 @@
+/* Planning a GEMM: the first candidate that fits is taken, and every reason is kept. */
+#ifndef VM_OPS_GEMM_CHOOSE_H
+#define VM_OPS_GEMM_CHOOSE_H
+
+#include "tensor/gemm_spec.h"
+
+typedef struct vm_gemm_wishes {
+    const char *kernel; /* as in vkmat_gemm_args */
+    uint32_t subgroup_size;
+} vm_gemm_wishes;
+
+/* The views are resident, and checked. */
+vkmat_status vm_plan_gemm(vkmat_device *device, const vm_gemm_spec *spec,
+                          const vm_gemm_wishes *wishes, vkmat_plan **plan);
+
+#endif

@@ -1,0 +1,169 @@
+#include "ops/gemm/method.h"
+
+#include "tensor/type.h"
+
+static vkmat_status require(const vkmat_target *target, vm_feature feature)
+{
+    if (target->has[feature])
+        return VKMAT_OK;
+    const char *reason = vm_target_withheld(target, feature);
+    if (reason)
+        return vm_unsupported("needs %s, which is kept off: %s", vm_feature_name(feature), reason);
+    return vm_unsupported("needs %s", vm_feature_name(feature));
+}
+
+/* ---- Tuples ---- */
+
+static bool sums_well(const vm_method *method, const vm_product *product, const vkmat_tuple *tuple)
+{
+    /* A saturating tuple would clamp after every tile, not once. */
+    if (tuple->saturating || tuple->c != tuple->result)
+        return false;
+    if (product->sum == VKMAT_I32)
+        return tuple->result == VKMAT_I32 || tuple->result == VKMAT_U32;
+    return tuple->result == product->sum ||
+           (tuple->result == product->accumulator && method->tiling.family == VM_COOPMAT);
+}
+
+static bool takes_types(const vm_method *method, const vm_product *product,
+                        const vkmat_tuple *tuple)
+{
+    bool by_workgroup = method->tiling.family == VM_COOPMAT2;
+    if ((tuple->scope == VKMAT_SCOPE_WORKGROUP) != by_workgroup)
+        return false;
+    vkmat_type offered[] = {tuple->a, tuple->b};
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
+        vkmat_type type = product->view[factor].type;
+        /* A scaled element is exact in no type narrower than the sum's. */
+        if (product->scale_block[factor])
+            type = product->sum;
+        if (by_workgroup ? type != offered[factor] : !vm_type_widens(type, offered[factor]))
+            return false;
+    }
+    return sums_well(method, product, tuple);
+}
+
+static bool divides_tile(const vm_tiling *tiling, const vkmat_tuple *tuple)
+{
+    if (tiling->family == VM_COOPMAT2)
+        return tuple->flexible && tuple->invocations == tiling->columns &&
+               tiling->m % tuple->m == 0 && tiling->n % tuple->n == 0 && tiling->k % tuple->k == 0;
+    return tiling->m / tiling->rows % tuple->m == 0 &&
+           tiling->n / tiling->columns % tuple->n == 0 && tiling->k % tuple->k == 0;
+}
+
+static uint32_t native_operands(const vm_product *product, const vkmat_tuple *tuple)
+{
+    return (tuple->a == product->view[VM_A].type) + (tuple->b == product->view[VM_B].type);
+}
+
+/* The operands' own types first, then the narrowest, the accumulator asked for, and the largest. */
+static uint64_t merit(const vm_product *product, const vkmat_tuple *tuple)
+{
+    uint64_t narrowness = 255 - vm_type(tuple->a)->bits - vm_type(tuple->b)->bits;
+    uint64_t rank = native_operands(product, tuple) << 8 | narrowness;
+    rank = rank << 1 | (tuple->result == product->accumulator);
+    rank = rank << 1 | !tuple->flexible;
+    return rank << 32 | (uint32_t)(tuple->m * tuple->n * tuple->k);
+}
+
+static vkmat_status refuse_tuples(const vm_product *product, const vkmat_tuple *undividing)
+{
+    if (undividing)
+        return vm_unsupported("its tile and workers do not suit the tuple %ux%ux%u", undividing->m,
+                              undividing->n, undividing->k);
+    bool scaled = product->scale_block[VM_A] || product->scale_block[VM_B];
+    return vm_unsupported("no listed tuple takes %s x %s%s into %s exactly",
+                          vkmat_type_name(product->view[VM_A].type),
+                          vkmat_type_name(product->view[VM_B].type),
+                          scaled ? " with block scales" : "", vkmat_type_name(product->sum));
+}
+
+static vkmat_status choose_tuple(vm_method *method, const vkmat_target *target,
+                                 const vm_product *product)
+{
+    const vkmat_tuple *best = NULL;
+    const vkmat_tuple *undividing = NULL;
+    for (uint32_t i = 0; i < target->tuple_count; i++) {
+        const vkmat_tuple *tuple = &target->tuples[i];
+        if (!takes_types(method, product, tuple))
+            continue;
+        if (!divides_tile(&method->tiling, tuple))
+            undividing = tuple;
+        else if (!best || merit(product, tuple) > merit(product, best))
+            best = tuple;
+    }
+    if (!best)
+        return refuse_tuples(product, undividing);
+    method->tuple = *best;
+    return VKMAT_OK;
+}
+
+/* ---- Subgroups ---- */
+
+static vkmat_status choose_subgroup(vm_tiling *tiling, const vkmat_target *target,
+                                    uint32_t required)
+{
+    uint32_t size = tiling->uniform ? tiling->columns : tiling->subgroup;
+    if (size && required && size != required)
+        return vm_unsupported("runs at subgroup size %u, and %u is required", size, required);
+    if (!size)
+        size = required;
+    uint32_t usual = (uint32_t)target->limit[VM_subgroupSize];
+    if (!size && tiling->family == VM_COOPMAT)
+        size = usual;
+    /* The reduction uses subgroup arithmetic only if it knows the size. */
+    if (!size && tiling->family == VM_GEMV && vm_target_allows_subgroup_size(target, usual) &&
+        tiling->columns % usual == 0)
+        size = usual;
+    if (size && !vm_target_allows_subgroup_size(target, size))
+        return vm_unsupported("needs full subgroups of %u invocations", size);
+    if (size && tiling->family != VM_COOPMAT && tiling->rows * tiling->columns % size)
+        return vm_unsupported("its workers do not fill subgroups of %u", size);
+    tiling->subgroup = size;
+    return VKMAT_OK;
+}
+
+static vkmat_status check_features(const vm_tiling *tiling, const vkmat_target *target)
+{
+    if (tiling->uniform) {
+        VM_TRY(require(target, VM_bufferDeviceAddress));
+        VM_TRY(require(target, VM_shaderInt64));
+    }
+    if (tiling->family == VM_DOT)
+        return require(target, VM_shaderIntegerDotProduct);
+    if (tiling->family == VM_COOPMAT || tiling->family == VM_COOPMAT2)
+        VM_TRY(require(target, VM_cooperativeMatrix));
+    if (tiling->family == VM_COOPMAT2) {
+        VM_TRY(require(target, VM_cooperativeMatrixWorkgroupScope));
+        VM_TRY(require(target, VM_cooperativeMatrixFlexibleDimensions));
+        VM_TRY(require(target, VM_cooperativeMatrixTensorAddressing));
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_method_fit(vm_method *method, const vkmat_target *target, const vm_product *product,
+                           uint32_t subgroup_size)
+{
+    vm_family family = method->tiling.family;
+    VM_TRY(check_features(&method->tiling, target));
+    if (family == VM_DOT && product->sum != VKMAT_I32)
+        return vm_unsupported("takes only integers without block scales");
+    if (family == VM_COOPMAT || family == VM_COOPMAT2)
+        VM_TRY(choose_tuple(method, target, product));
+    return choose_subgroup(&method->tiling, target, subgroup_size);
+}
+
+void vm_method_describe(const vm_method *method, const vm_product *product, vm_text *text)
+{
+    const vkmat_tuple *tuple = &method->tuple;
+    if (tuple->m)
+        vm_text_append(text, "%s tuple %s x %s + %s, %ux%ux%u",
+                       native_operands(product, tuple) == 2 ? "native" : "widened to the",
+                       vkmat_type_name(tuple->a), vkmat_type_name(tuple->b),
+                       vkmat_type_name(tuple->result), tuple->m, tuple->n, tuple->k);
+    else if (method->tiling.family == VM_DOT)
+        vm_text_append(text, "integer dot products");
+    else
+        vm_text_append(text, "plain %s arithmetic", vkmat_type_name(product->sum));
+}

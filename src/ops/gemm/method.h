@@ -1,0 +1,23 @@
+/* A candidate kernel, fitted to a device and a product. */
+#ifndef VM_OPS_GEMM_METHOD_H
+#define VM_OPS_GEMM_METHOD_H
+
+#include "base/array.h"
+#include "ops/gemm/product.h"
+#include "target/target.h"
+
+typedef struct vm_method {
+    vm_tiling tiling;
+    vkmat_tuple tuple;  /* of the cooperative families */
+    int64_t workgroups; /* K is split to make about this many; 0 for never */
+} vm_method;
+
+/* Picks the tuple and the subgroup size, or says why the kernel will not do. `subgroup_size` is the
+ * one that the caller requires, or 0. */
+vkmat_status vm_method_fit(vm_method *method, const vkmat_target *target, const vm_product *product,
+                           uint32_t subgroup_size);
+
+/* How it multiplies, in words. */
+void vm_method_describe(const vm_method *method, const vm_product *product, vm_text *text);
+
+#endif

@@ -1,0 +1,211 @@
+#include "ops/gemm/schedule.h"
+
+#include "base/arith.h"
+#include "ops/gemm/cut.h"
+#include "ops/gemm/step.h"
+#include "tensor/type.h"
+#include "tensor/view.h"
+
+#include <string.h>
+
+typedef struct schedule {
+    vkmat_plan *plan;
+    const vkmat_device *device;
+    const vm_method *method;
+    vm_cut cut;
+    vkmat_buffer *scratch[VM_SCRATCH_COUNT];
+    vm_product packed[2]; /* the latest packing of each factor, which need not be done again */
+    vm_outline outline;
+} schedule;
+
+static void drop(vm_product *piece, vm_operand operand)
+{
+    piece->view[operand] = (vkmat_view){0};
+}
+
+/* Drops a factor's scale if it is by blocks, or if it is not. */
+static void drop_scale(vm_product *piece, vm_operand factor, bool by_blocks)
+{
+    if ((piece->scale_block[factor] != 0) == by_blocks)
+        drop(piece, vm_scale_of(factor));
+    if (by_blocks)
+        piece->scale_block[factor] = 0;
+}
+
+static void drop_factor(vm_product *piece, vm_operand factor)
+{
+    drop(piece, factor);
+    drop_scale(piece, factor, true);
+    if (piece->sparse_factor == factor)
+        drop(piece, VM_POSITIONS);
+}
+
+/* Leaves the bare sums, to be stored in `d`. */
+static vm_product without_epilogue(const vm_product *piece, vkmat_view d)
+{
+    vm_product bare = *piece;
+    drop(&bare, VM_C);
+    drop(&bare, VM_BIAS);
+    drop_scale(&bare, VM_A, false);
+    drop_scale(&bare, VM_B, false);
+    bare.view[VM_D] = d;
+    bare.alpha = 1;
+    bare.beta = 0;
+    bare.arithmetic = bare.sum;
+    bare.activation = VKMAT_ACTIVATION_NONE;
+    bare.saturate = false;
+    return bare;
+}
+
+static vkmat_status add(schedule *s, vm_gemm_step step, const vm_pipeline **pipeline)
+{
+    step.method = s->method;
+    s->outline.dispatches++;
+    return vm_add_gemm_step(s->plan, s->device, &step, pipeline);
+}
+
+/* ---- Gathering ---- */
+
+static vkmat_status gather_operand(schedule *s, vkmat_view *view, int64_t byte_offset)
+{
+    vkmat_view source = vm_without_broadcasts(*view);
+    vkmat_view copy =
+        vkmat_buffer_array(s->scratch[VM_SCRATCH_GATHERED], view->type, 3, source.shape);
+    copy.offset = byte_offset * 8 / vm_type(view->type)->bits;
+    vkmat_type wide = view->type == VKMAT_F64 ? VKMAT_F64 : VKMAT_F32;
+    vm_product piece = {
+        .view = {[VM_C] = source, [VM_D] = copy},
+        .size = {source.shape[VM_BATCH], source.shape[VM_ROW], source.shape[VM_COLUMN]},
+        .beta = 1,
+        .arithmetic = vm_type_is_integer(view->type) ? VKMAT_I32 : wide,
+    };
+    VM_TRY(add(s, (vm_gemm_step){VM_PASS_FINISH, &piece}, NULL));
+    return vkmat_view_broadcast(&copy, view->shape, 3, view);
+}
+
+static vkmat_status gather(schedule *s, vm_product *piece)
+{
+    int64_t used = 0;
+    for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++) {
+        if (!vm_is_gathered(operand) || !vm_product_has(piece, operand))
+            continue;
+        int64_t bytes = vm_gathered_bytes(&piece->view[operand]);
+        VM_TRY(gather_operand(s, &piece->view[operand], used));
+        used += bytes;
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status add_pass(schedule *s, vm_gemm_step step, const vm_pipeline **pipeline)
+{
+    vm_product piece = *step.piece;
+    step.piece = &piece;
+    step.gathered = s->scratch[VM_SCRATCH_GATHERED];
+    if (step.gathered)
+        VM_TRY(gather(s, &piece));
+    return add(s, step, pipeline);
+}
+
+/* ---- Packing ---- */
+
+static bool same_views(const vm_product *x, const vm_product *y)
+{
+    return memcmp(x->view, y->view, sizeof x->view) == 0 && x->scale_phase == y->scale_phase;
+}
+
+static vkmat_status pack(schedule *s, vm_product *piece, vm_operand factor)
+{
+    const vm_tiling *tiling = &s->method->tiling;
+    int64_t side = factor == VM_A ? tiling->m : tiling->n;
+    int64_t shape[] = {1, vm_ceil_div(piece->view[factor].shape[VM_OUTER], side),
+                       side * vm_round_up(piece->size[VM_DIM_K], tiling->k)};
+    vkmat_view packed = vkmat_buffer_array(s->scratch[factor], piece->sum, 3, shape);
+    vm_product packing = without_epilogue(piece, packed);
+    drop_factor(&packing, factor == VM_A ? VM_B : VM_A);
+    if (!same_views(&packing, &s->packed[factor])) {
+        vm_pass pass = factor == VM_A ? VM_PASS_PACK_A : VM_PASS_PACK_B;
+        VM_TRY(add_pass(s, (vm_gemm_step){pass, &packing}, NULL));
+        s->packed[factor] = packing;
+    }
+    drop_factor(piece, factor);
+    piece->view[factor] = packed;
+    return VKMAT_OK;
+}
+
+/* ---- One piece of D ---- */
+
+static vkmat_status multiply(schedule *s, vm_product piece, int64_t slice_depth)
+{
+    for (vm_operand factor = VM_A; s->method->tiling.packed && factor <= VM_B; factor++)
+        VM_TRY(pack(s, &piece, factor));
+    return add_pass(s, (vm_gemm_step){VM_PASS_MULTIPLY, &piece, .slice_depth = slice_depth},
+                    s->outline.main ? NULL : &s->outline.main);
+}
+
+static vkmat_status multiply_in_slices(schedule *s, const vm_product *whole)
+{
+    const int64_t *size = whole->size;
+    int64_t shape[] = {s->cut.slices, size[VM_DIM_M], vm_round_up(size[VM_DIM_N], 4)};
+    vkmat_view slices = vkmat_buffer_array(s->scratch[VM_SCRATCH_SLICES], whole->sum, 3, shape);
+    slices.shape[VM_COLUMN] = size[VM_DIM_N];
+    int64_t done = 0;
+    for (int64_t k = 0; k < size[VM_DIM_K]; k += s->cut.piece[VM_DIM_K]) {
+        vm_product piece = *whole;
+        vm_product_narrow(&piece, VM_DIM_K, k, s->cut.piece[VM_DIM_K]);
+        int64_t count = vm_ceil_div(piece.size[VM_DIM_K], s->cut.slice_depth);
+        VM_TRY(multiply(s, without_epilogue(&piece, vm_view_narrow(slices, VM_BATCH, done, count)),
+                        s->cut.slice_depth));
+        done += count;
+    }
+    vm_product finish = *whole;
+    drop_factor(&finish, VM_A);
+    drop_factor(&finish, VM_B);
+    finish.view[VM_A] = slices;
+    finish.size[VM_DIM_K] = done;
+    return add_pass(s, (vm_gemm_step){VM_PASS_FINISH, &finish}, NULL);
+}
+
+static vkmat_status compute_piece(schedule *s, const vm_product *piece)
+{
+    if (piece->size[VM_DIM_K] == 0)
+        return add_pass(s, (vm_gemm_step){VM_PASS_FINISH, piece}, &s->outline.main);
+    return s->cut.slices > 1 ? multiply_in_slices(s, piece) : multiply(s, *piece, 0);
+}
+
+static vkmat_status compute_pieces(schedule *s, const vm_product *whole)
+{
+    static const vm_dimension inner_first[] = {VM_DIM_M, VM_DIM_N, VM_DIM_BATCH};
+    int64_t count = 1;
+    for (vm_dimension dimension = 0; dimension < VM_DIM_K; dimension++)
+        count *= vm_ceil_div(whole->size[dimension], s->cut.piece[dimension]);
+    for (int64_t number = 0; number < count; number++) {
+        vm_product piece = *whole;
+        int64_t rest = number;
+        for (size_t i = 0; i < VM_COUNT(inner_first); i++) {
+            int64_t length = s->cut.piece[inner_first[i]];
+            int64_t along = vm_ceil_div(whole->size[inner_first[i]], length);
+            vm_product_narrow(&piece, inner_first[i], rest % along * length, length);
+            rest /= along;
+        }
+        VM_TRY(compute_piece(s, &piece));
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_schedule_product(vkmat_plan *plan, const vkmat_device *device,
+                                 const vm_product *product, const vm_repeats *repeats,
+                                 const vm_method *method, vm_outline *outline)
+{
+    schedule s = {plan, device, method};
+    VM_TRY(vm_cut_product(device, product, method, repeats->count > 1, &s.cut));
+    for (vm_scratch scratch = 0; scratch < VM_SCRATCH_COUNT; scratch++)
+        if (s.cut.bytes[scratch])
+            VM_TRY(vm_plan_scratch(plan, (uint64_t)s.cut.bytes[scratch], &s.scratch[scratch]));
+    for (int64_t i = 0; i < repeats->count; i++) {
+        vm_product whole = vm_product_repeated(product, repeats, i);
+        VM_TRY(compute_pieces(&s, &whole));
+    }
+    *outline = s.outline;
+    outline->slices = s.cut.slices;
+    return VKMAT_OK;
+}

@@ -1,0 +1,216 @@
+#include "ops/gemm/step.h"
+
+#include "base/arith.h"
+#include "tensor/type.h"
+#include "tensor/view.h"
+
+#include <string.h>
+
+typedef struct dispatch {
+    const vkmat_device *device;
+    const vm_gemm_step *step;
+    vm_gemm_key key;
+    uint32_t words[VM_WORD_COUNT];
+    vm_bound_range ranges[VM_OPERAND_COUNT];
+    uint32_t range_count;
+} dispatch;
+
+static int64_t stride_of(const vkmat_view *view, vm_axis axis)
+{
+    return view->shape[axis] > 1 ? view->stride[axis] : 0;
+}
+
+static bool is_aligned(const vkmat_view *view, const vm_range *range, uint32_t first)
+{
+    int64_t vector = 128 / vm_type(view->type)->bits;
+    vm_axis fast = vm_fast_axis(view);
+    bool aligned = stride_of(view, fast) == 1 && first % vector == 0 && range->size % 16 == 0;
+    for (vm_axis axis = VM_BATCH; axis <= VM_DEPTH; axis++)
+        aligned &= axis == fast || stride_of(view, axis) % vector == 0;
+    return aligned;
+}
+
+static bool has_narrow_loads(const vkmat_target *target, uint32_t bits)
+{
+    const bool *has = target->has;
+    return bits >= 32 || (bits == 16 && has[VM_shaderInt16] && has[VM_storageBuffer16BitAccess]) ||
+           (bits == 8 && has[VM_shaderInt8] && has[VM_storageBuffer8BitAccess]);
+}
+
+/* A window reaches stored elements at fixed offsets, so they must lie side by side. */
+static bool suits_window(const dispatch *d, vm_operand factor)
+{
+    const vm_tiling *tiling = &d->key.tiling;
+    const vkmat_view *view = &d->step->piece->view[factor];
+    if (d->step->pass != VM_PASS_MULTIPLY || !tiling->uniform)
+        return false;
+    if (tiling->packed)
+        return true;
+    bool across_n = tiling->family == VM_BLOCKED && factor == VM_B;
+    return stride_of(view, across_n ? VM_OUTER : VM_DEPTH) == 1 &&
+           (!across_n || view->shape[VM_OUTER] >= tiling->n) &&
+           vm_factor_is_plain(&d->key, factor) && vm_buffer_address(view->buffer) &&
+           has_narrow_loads(&d->device->target, vm_type(view->type)->bits);
+}
+
+static uint32_t binding_for(dispatch *d, const vm_range *range)
+{
+    for (uint32_t i = 0; i < d->range_count; i++)
+        if (range->buffer == d->step->gathered && d->ranges[i].range.buffer == range->buffer)
+            return i;
+    d->ranges[d->range_count] = (vm_bound_range){0, d->range_count, *range};
+    return d->range_count++;
+}
+
+static vkmat_status bind(dispatch *d, vm_operand operand)
+{
+    const vkmat_view *view = &d->step->piece->view[operand];
+    vm_range range = {view->buffer, 0, vkmat_buffer_size(view->buffer)};
+    uint32_t first = (uint32_t)view->offset;
+    if (view->buffer != d->step->gathered && !vm_view_range(d->device, view, &range, &first))
+        return vm_unsupported("a piece of %s exceeds maxStorageBufferRange",
+                              vm_operand_name(operand));
+    vm_layout *layout = &d->key.layout[operand];
+    uint32_t *words = &d->words[VM_WORD_OPERANDS + 4 * operand];
+    layout->type = (uint8_t)view->type;
+    layout->binding = (uint8_t)binding_for(d, &range);
+    layout->fast_axis = (uint8_t)vm_fast_axis(view);
+    layout->aligned = is_aligned(view, &range, first);
+    words[0] = first;
+    for (vm_axis axis = VM_BATCH; axis <= VM_DEPTH; axis++) {
+        int64_t stride = stride_of(view, axis);
+        words[1 + axis] = (uint32_t)stride;
+        layout->stride[axis] = stride == 0   ? VM_STRIDE_ZERO
+                               : stride == 1 ? VM_STRIDE_ONE
+                                             : VM_STRIDE_ANY;
+    }
+    if (d->key.tiling.family == VM_COOPMAT2)
+        layout->ascending = stride_of(view, layout->fast_axis == VM_OUTER ? VM_DEPTH : VM_OUTER) >=
+                            vm_max(view->shape[layout->fast_axis], 2);
+    return VKMAT_OK;
+}
+
+static void bind_address(dispatch *d, vm_operand factor)
+{
+    vm_layout *layout = &d->key.layout[factor];
+    const vm_range *range = &d->ranges[layout->binding].range;
+    uint64_t address = vm_buffer_address(range->buffer) + (uint64_t)range->offset;
+    d->words[VM_WORD_ADDRESSES + 2 * factor] = (uint32_t)address;
+    d->words[VM_WORD_ADDRESSES + 2 * factor + 1] = (uint32_t)(address >> 32);
+    layout->by_address = true;
+    layout->aligned = false;
+}
+
+/* Alignment that a kernel makes no use of stays out of its key, which spares a compile. */
+static void forget_unused_alignment(vm_gemm_key *key)
+{
+    if (key->pass == VM_PASS_MULTIPLY && key->tiling.family == VM_COOPMAT2)
+        return;
+    bool stores_singly = key->pass == VM_PASS_FINISH ||
+                         (key->pass == VM_PASS_MULTIPLY &&
+                          (key->tiling.family == VM_GEMV || key->layout[VM_B].by_address));
+    for (vm_operand operand = VM_C; operand < VM_OPERAND_COUNT; operand++)
+        if (operand != VM_POSITIONS && (operand != VM_D || stores_singly))
+            key->layout[operand].aligned = false;
+}
+
+static void put_scalar(uint32_t *words, double value, vkmat_type type)
+{
+    float single = (float)value;
+    if (type == VKMAT_F64)
+        memcpy(words, &value, sizeof value);
+    else if (type == VKMAT_F32)
+        memcpy(words, &single, sizeof single);
+    else
+        words[0] = (uint32_t)(int32_t)value;
+}
+
+static void put_scalars(dispatch *d)
+{
+    const vm_product *piece = d->step->piece;
+    d->words[VM_WORD_M] = (uint32_t)piece->size[VM_DIM_M];
+    d->words[VM_WORD_N] = (uint32_t)piece->size[VM_DIM_N];
+    d->words[VM_WORD_K] = (uint32_t)piece->size[VM_DIM_K];
+    d->words[VM_WORD_SLICE_DEPTH] = (uint32_t)d->step->slice_depth;
+    d->words[VM_WORD_SCALE_PHASE] = (uint32_t)piece->scale_phase;
+    put_scalar(&d->words[VM_WORD_ALPHA], piece->alpha, piece->arithmetic);
+    put_scalar(&d->words[VM_WORD_BETA], piece->beta, piece->arithmetic);
+}
+
+static void start_key(dispatch *d)
+{
+    const vm_gemm_step *step = d->step;
+    const vm_product *piece = step->piece;
+    uint32_t boundaries =
+        (uint32_t)(piece->scale_block[VM_A] | piece->scale_block[VM_B] | piece->scale_phase);
+    boundaries |= VM_MAX_RUN;
+    d->key = (vm_gemm_key){
+        .pass = step->pass,
+        .sum = piece->sum,
+        .arithmetic = piece->arithmetic,
+        .activation = piece->activation,
+        .saturate = piece->saturate,
+        .sliced = step->slice_depth != 0,
+        .in_place = vm_product_has(piece, VM_C) &&
+                    vm_views_identical(&piece->view[VM_C], &piece->view[VM_D]),
+        .sparse_factor = vm_product_has(piece, VM_POSITIONS) ? piece->sparse_factor : VM_A,
+        .scale_block = {(uint32_t)piece->scale_block[VM_A], (uint32_t)piece->scale_block[VM_B]},
+        .scale_run = boundaries & -boundaries,
+    };
+    if (step->pass != VM_PASS_FINISH) {
+        d->key.tiling = step->method->tiling;
+        d->key.tiling.split = 0;
+        d->key.tuple = step->method->tuple;
+    }
+}
+
+static void count_workgroups(const vm_gemm_step *step, vm_step *out)
+{
+    const int64_t *size = step->piece->size;
+    const vm_tiling *tiling = &step->method->tiling;
+    const int64_t *d_shape = step->piece->view[VM_D].shape;
+    int64_t x = vm_ceil_div(size[VM_DIM_N], VM_FINISH_COLUMNS);
+    int64_t y = d_shape[VM_ROW];
+    out->work = (uint64_t)vm_view_count(&step->piece->view[VM_D]);
+    if (step->pass == VM_PASS_MULTIPLY) {
+        x = vm_ceil_div(size[VM_DIM_N], tiling->n);
+        y = vm_ceil_div(size[VM_DIM_M], tiling->m);
+        out->work *= (uint64_t)(step->slice_depth ? vm_min(step->slice_depth, size[VM_DIM_K])
+                                                  : size[VM_DIM_K]);
+    } else if (step->pass != VM_PASS_FINISH) {
+        x = vm_ceil_div(size[VM_DIM_K], tiling->k);
+    }
+    out->groups[0] = (uint32_t)x;
+    out->groups[1] = (uint32_t)y;
+    out->groups[2] = (uint32_t)d_shape[VM_BATCH];
+}
+
+vkmat_status vm_add_gemm_step(vkmat_plan *plan, const vkmat_device *device,
+                              const vm_gemm_step *step, const vm_pipeline **pipeline)
+{
+    dispatch d = {device, step};
+    start_key(&d);
+    for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
+        if (vm_product_has(step->piece, operand))
+            VM_TRY(bind(&d, operand));
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++)
+        if (suits_window(&d, factor))
+            bind_address(&d, factor);
+    forget_unused_alignment(&d.key);
+    put_scalars(&d);
+
+    uint32_t push[VM_WORD_COUNT];
+    uint32_t used = 0;
+    for (uint32_t word = 0; word < VM_WORD_COUNT; word++)
+        if (vm_gemm_uses_word(&d.key, word))
+            push[used++] = d.words[word];
+    vm_step out = {
+        .ranges = d.ranges, .range_count = d.range_count, .push = push, .push_size = 4 * used};
+    count_workgroups(step, &out);
+    vm_recipe recipe = {vm_emit_gemm, &d.key, sizeof d.key,
+                        step->pass == VM_PASS_MULTIPLY ? d.key.tiling.subgroup : 0};
+    VM_TRY(vm_plan_pipeline(plan, &recipe, &out.pipeline));
+    if (pipeline)
+        *pipeline = out.pipeline;
+    return vm_plan_add(plan, &out);
+}

@@ -1,0 +1,206 @@
+#include "ops/tuning/rules.h"
+
+#include "base/arith.h"
+#include "base/array.h"
+
+#include <string.h>
+
+static const char format_name[] = "vkmat-tuning";
+static const char *const measure_names[VM_MEASURE_COUNT] = {"batch", "m", "n", "k", "outputs"};
+
+/* ---- Devices ---- */
+
+/* What a tuned entry is keyed by. */
+static json_t *identity_of(const vkmat_target *target)
+{
+    return json_pack("{s:s, s:I, s:I, s:s, s:s, s:I}", "name", target->name, "vendor_id",
+                     (json_int_t)target->vendor_id, "device_id", (json_int_t)target->device_id,
+                     "driver", target->driver, "driver_info", target->driver_info, "driver_version",
+                     (json_int_t)target->driver_version);
+}
+
+/* The identity, and what else an entry can match. NULL when out of memory. */
+static json_t *description_of(const vkmat_target *target)
+{
+    json_t *description = identity_of(target);
+    bool software = target->kind == VKMAT_DEVICE_SOFTWARE;
+    bool caps_loops = target->limit[VM_maxLoopIterations] < UINT32_MAX;
+    bool fast_dot = target->has[VM_integerDotProduct4x8BitPackedSignedAccelerated];
+    json_t *traits = json_pack("{s:b, s:b, s:b, s:I}", "software", software, "caps_loops",
+                               caps_loops, "fast_dot", fast_dot, "subgroup_size",
+                               (json_int_t)target->limit[VM_subgroupSize]);
+    bool complete = json_object_update(description, traits) == 0;
+    json_decref(traits);
+    if (complete)
+        return description;
+    json_decref(description);
+    return NULL;
+}
+
+static bool matches(json_t *wanted, const json_t *description)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(
+        wanted, key, value) if (!json_equal(value, json_object_get(description, key))) return false;
+    return true;
+}
+
+/* ---- Reading ---- */
+
+static vkmat_status read_range(const json_t *range, int64_t *least, int64_t *most)
+{
+    if (!range)
+        return VKMAT_OK;
+    *least = json_integer_value(json_array_get(range, 0));
+    *most = json_integer_value(json_array_get(range, 1));
+    if (*least < 1 || json_array_size(range) > 2 || (json_array_size(range) == 2 && *most < *least))
+        return vm_invalid("a range is not [least] or [least, most]");
+    return VKMAT_OK;
+}
+
+static vkmat_status read_type(const json_t *name, vkmat_type *type)
+{
+    if (name && !json_is_string(name))
+        return vm_invalid("a type is not a string");
+    return name ? vkmat_type_parse(json_string_value(name), type) : VKMAT_OK;
+}
+
+static vkmat_status read_conditions(const json_t *object, vm_rule *rule)
+{
+    for (size_t i = 0; i < VM_MEASURE_COUNT; i++)
+        VM_TRY(
+            read_range(json_object_get(object, measure_names[i]), &rule->least[i], &rule->most[i]));
+    VM_TRY(read_type(json_object_get(object, "a"), &rule->a));
+    VM_TRY(read_type(json_object_get(object, "b"), &rule->b));
+    VM_TRY(read_type(json_object_get(object, "sum"), &rule->sum));
+    const char *along = json_string_value(json_object_get(object, "b_along"));
+    if (along)
+        rule->b_along = strcmp(along, "k") == 0 ? VM_DEPTH : VM_OUTER;
+    rule->workgroups = vm_max(0, json_integer_value(json_object_get(object, "workgroups")));
+    return VKMAT_OK;
+}
+
+static vkmat_status read_rule(const json_t *object, vm_rule rule, vm_rules *rules)
+{
+    VM_TRY(read_conditions(object, &rule));
+    const json_t *kernels = json_object_get(object, "kernels");
+    if (json_array_size(kernels) == 0)
+        return vm_invalid("a rule lists no kernels");
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        const char *name = json_string_value(json_array_get(kernels, i));
+        VM_TRY(vm_tiling_parse(name ? name : "", &rule.tiling));
+        VM_TRY(VM_RESERVE(rules->items, rules->capacity, rules->count + 1));
+        rules->items[rules->count++] = rule;
+    }
+    return VKMAT_OK;
+}
+
+static vkmat_status read_entries(const json_t *document, const json_t *description, bool tuned,
+                                 vm_rules *rules)
+{
+    const char *format = json_string_value(json_object_get(document, "format"));
+    const json_t *entries = json_object_get(document, "devices");
+    if (!format || strcmp(format, format_name) != 0 || !json_is_array(entries))
+        return vm_invalid("it is not a vkmat tuning file");
+    json_int_t version = json_integer_value(json_object_get(document, "version"));
+    if (version != VM_TUNING_VERSION)
+        return vm_fail(version > VM_TUNING_VERSION ? VKMAT_ERROR_UNSUPPORTED : VKMAT_ERROR_INVALID,
+                       "it has version %" JSON_INTEGER_FORMAT "; this release reads version %d",
+                       version, VM_TUNING_VERSION);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *match = json_object_get(json_array_get(entries, i), "match");
+        const json_t *list = json_object_get(json_array_get(entries, i), "rules");
+        if (!json_is_object(match) || !json_is_array(list))
+            return vm_invalid("a device lacks \"match\" or \"rules\"");
+        vm_rule rule = {.for_this_device = matches(match, description), .tuned = tuned};
+        for (size_t j = 0; j < json_array_size(list); j++)
+            VM_TRY(read_rule(json_array_get(list, j), rule, rules));
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_rules_read(const json_t *document, const vkmat_target *target, bool tuned,
+                           vm_rules *rules)
+{
+    json_t *description = description_of(target);
+    if (!description)
+        return vm_out_of_memory();
+    size_t before = rules->count;
+    vkmat_status status = read_entries(document, description, tuned, rules);
+    if (status != VKMAT_OK)
+        rules->count = before;
+    json_decref(description);
+    return status;
+}
+
+static int64_t measure_of(const vm_product *product, size_t measure)
+{
+    const int64_t *size = product->size;
+    return measure < VM_DIM_COUNT ? size[measure]
+                                  : size[VM_DIM_BATCH] * size[VM_DIM_M] * size[VM_DIM_N];
+}
+
+bool vm_rule_covers(const vm_rule *rule, const vm_product *product)
+{
+    for (size_t i = 0; i < VM_MEASURE_COUNT; i++)
+        if (measure_of(product, i) < rule->least[i] ||
+            (rule->most[i] && measure_of(product, i) > rule->most[i]))
+            return false;
+    return (!rule->a || rule->a == product->view[VM_A].type) &&
+           (!rule->b || rule->b == product->view[VM_B].type) &&
+           (!rule->sum || rule->sum == product->sum) &&
+           (!rule->b_along || rule->b_along == vm_fast_axis(&product->view[VM_B]));
+}
+
+/* ---- Writing. Jansson's setters take NULL, and fail. ---- */
+
+static json_t *conditions_for(const vm_product *product)
+{
+    json_t *rule =
+        json_pack("{s:s, s:s, s:s, s:s}", "a", vkmat_type_name(product->view[VM_A].type), "b",
+                  vkmat_type_name(product->view[VM_B].type), "sum", vkmat_type_name(product->sum),
+                  "b_along", vm_fast_axis(&product->view[VM_B]) == VM_DEPTH ? "k" : "n");
+    for (size_t i = 0; i < VM_DIM_COUNT; i++) {
+        json_int_t size = product->size[i];
+        json_t *range = json_pack("[I, I]", size / 2 + 1, 2 * size - 1);
+        if (json_object_set_new(rule, measure_names[i], range) != 0) {
+            json_decref(rule);
+            return NULL;
+        }
+    }
+    return rule;
+}
+
+static json_t *rules_of_device(json_t *document, const vkmat_target *target)
+{
+    json_t *entries = json_object_get(document, "devices");
+    json_t *identity = identity_of(target);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *entry = json_array_get(entries, i);
+        if (json_equal(json_object_get(entry, "match"), identity)) {
+            json_decref(identity);
+            return json_object_get(entry, "rules");
+        }
+    }
+    json_t *entry = json_pack("{s:o, s:[]}", "match", identity, "rules");
+    return json_array_insert_new(entries, 0, entry) == 0 ? json_object_get(entry, "rules") : NULL;
+}
+
+vkmat_status vm_rules_record(json_t *document, const vkmat_target *target,
+                             const vm_product *product, const char *kernel)
+{
+    json_t *header = json_pack("{s:s, s:i, s:[]}", "format", format_name, "version",
+                               VM_TUNING_VERSION, "devices");
+    int failed = json_object_update_missing(document, header);
+    json_decref(header);
+    json_t *rules = failed ? NULL : rules_of_device(document, target);
+    json_t *rule = rules ? conditions_for(product) : NULL;
+    for (size_t i = json_array_size(rules); rule && i-- > 0;)
+        if (matches(rule, json_array_get(rules, i)))
+            json_array_remove(rules, i);
+    failed = json_object_set_new(rule, "kernels", json_pack("[s]", kernel)) ||
+             json_array_insert(rules, 0, rule);
+    json_decref(rule);
+    return failed ? vm_out_of_memory() : VKMAT_OK;
+}

@@ -1,0 +1,41 @@
+/* The format of tuning data, which the shipped defaults and a user's file share.
+ * docs/kernels.md describes it. */
+#ifndef VM_OPS_TUNING_RULES_H
+#define VM_OPS_TUNING_RULES_H
+
+#include "ops/gemm/product.h"
+#include "target/target.h"
+
+#include <jansson.h>
+
+enum { VM_TUNING_VERSION = 1 };
+
+/* What a rule can set a range on: the dimensions, then the number of elements of D. */
+enum { VM_MEASURE_OUTPUTS = VM_DIM_COUNT, VM_MEASURE_COUNT };
+
+/* One kernel, and the products that it is for. Zero is "any". */
+typedef struct vm_rule {
+    int64_t least[VM_MEASURE_COUNT], most[VM_MEASURE_COUNT];
+    int64_t workgroups;
+    vm_tiling tiling;
+    vkmat_type a, b, sum;
+    vm_axis b_along;
+    bool for_this_device, tuned;
+} vm_rule;
+
+typedef struct vm_rules {
+    vm_rule *items;
+    size_t count, capacity;
+} vm_rules;
+
+/* Appends a document's rules. After a failure, `rules` has none of them. */
+vkmat_status vm_rules_read(const json_t *document, const vkmat_target *target, bool tuned,
+                           vm_rules *rules);
+bool vm_rule_covers(const vm_rule *rule, const vm_product *product);
+
+/* Puts a winner first among the device's rules, for products within a factor of two of this one.
+ * `document` is one that vm_rules_read accepts, or an empty object. */
+vkmat_status vm_rules_record(json_t *document, const vkmat_target *target,
+                             const vm_product *product, const char *kernel);
+
+#endif

@@ -1,0 +1,32 @@
+/* A device's tuning table: the user's winners, then the shipped defaults. */
+#ifndef VM_OPS_TUNING_TABLE_H
+#define VM_OPS_TUNING_TABLE_H
+
+#include "ops/gemm/product.h"
+
+enum { VM_MAX_CANDIDATES = 48 };
+
+typedef struct vm_candidate {
+    vm_tiling tiling;
+    int64_t workgroups; /* as in vm_method */
+    const char *origin; /* for the explanation */
+} vm_candidate;
+
+typedef struct vm_candidates {
+    size_t count;
+    vm_candidate items[VM_MAX_CANDIDATES];
+} vm_candidates;
+
+/* Best first. With a family, its kernels for other products and devices follow; VM_FAMILY_COUNT is
+ * any family. */
+vkmat_status vm_table_candidates(vkmat_device *device, const vm_product *product, vm_family family,
+                                 vm_candidates *candidates);
+
+/* Makes the kernel the first choice for products like this one: on this device at once, and in its
+ * tuning file, if it has one. */
+vkmat_status vm_table_record(vkmat_device *device, const vm_product *product, const char *kernel);
+
+/* The tuning file's path, to be freed; NULL if the device has none. */
+vkmat_status vm_table_path(const vkmat_device *device, char **path);
+
+#endif

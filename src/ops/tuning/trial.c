@@ -1,0 +1,159 @@
+#include "ops/tuning/trial.h"
+
+#include "base/arith.h"
+#include "base/platform.h"
+#include "tensor/type.h"
+#include "tensor/view.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vkmat/device.h>
+
+enum { ROUNDS = 5, MOST_RUNS_IN_A_ROUND = 64, ALIGNED_ELEMENTS = 32 };
+static const double least_round_seconds = 0.004; /* so that a submission's own cost is small */
+
+vkmat_status vm_made_up_matrix(vkmat_type type, int64_t rows, int64_t columns, vkmat_view *view)
+{
+    vkmat_view made = vkmat_host_matrix(NULL, type, rows, columns);
+    uint64_t bytes = 0;
+    VM_TRY(vkmat_view_dense_size(&made, &bytes));
+    const int8_t numbers[] = {0, 1, 2, -1, -2};
+    uint32_t kinds = vm_type(type)->is_signed ? 5 : 3;
+    uint64_t encoded[VM_COUNT(numbers)];
+    vkmat_view source = vkmat_host_matrix(numbers, VKMAT_I8, 1, kinds);
+    vkmat_view codes = vkmat_host_matrix(encoded, type, 1, kinds);
+    VM_TRY(vkmat_convert(&source, &codes));
+    made.host = calloc(1, (size_t)bytes);
+    if (!made.host)
+        return vm_out_of_memory();
+    uint64_t state = bytes;
+    for (int64_t i = 0; i < rows * columns; i++) {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        vm_element_set_bits(&made, i, vm_element_bits(&codes, (uint32_t)(state >> 33) % kinds));
+    }
+    *view = made;
+    return VKMAT_OK;
+}
+
+static vkmat_status make_operand(vkmat_device *device, vkmat_view shape, int64_t alignment,
+                                 vkmat_view *host, vkmat_view *resident)
+{
+    VM_TRY(vm_view_check("the problem to tune", &shape));
+    VM_TRY(vm_made_up_matrix(shape.type, shape.shape[0], vm_round_up(shape.shape[1], alignment),
+                             host));
+    VM_TRY(vkmat_upload(device, host, resident));
+    host->shape[1] = shape.shape[1];
+    resident->shape[1] = shape.shape[1];
+    return VKMAT_OK;
+}
+
+vkmat_status vm_operands_create(vkmat_device *device, const vm_problem *problem, int64_t alignment,
+                                vm_operands *operands)
+{
+    *operands = (vm_operands){device, VKMAT_GEMM_ARGS(), VKMAT_GEMM_ARGS()};
+    vkmat_gemm_args *host = &operands->host;
+    vkmat_gemm_args *resident = &operands->resident;
+    vkmat_gemm_args shapes =
+        VKMAT_GEMM_ARGS(.a = vkmat_host_matrix(NULL, problem->a_type, problem->m, problem->k),
+                        .b = vkmat_host_matrix(NULL, problem->b_type, problem->k, problem->n));
+    VM_TRY(vkmat_gemm_result(&shapes, &shapes.d));
+    if (problem->b_transposed)
+        shapes.b = vkmat_transposed(shapes.b);
+    VM_TRY(make_operand(device, shapes.a, alignment, &host->a, &resident->a));
+    VM_TRY(make_operand(device, shapes.b, alignment, &host->b, &resident->b));
+    if (problem->b_transposed) {
+        host->b = vkmat_transposed(host->b);
+        resident->b = vkmat_transposed(resident->b);
+    }
+    return make_operand(device, shapes.d, alignment, &host->d, &resident->d);
+}
+
+void vm_operands_release(vm_operands *operands)
+{
+    vkmat_buffer_destroy(operands->resident.a.buffer);
+    vkmat_buffer_destroy(operands->resident.b.buffer);
+    vkmat_buffer_destroy(operands->resident.d.buffer);
+    free(operands->host.a.host);
+    free(operands->host.b.host);
+    free(operands->host.d.host);
+}
+
+/* ---- Timing ---- */
+
+static vkmat_status time_round(vkmat_stream *stream, const vkmat_plan *plan, int runs,
+                               double *seconds)
+{
+    for (int run = 0; run < runs; run++)
+        VM_TRY(vkmat_stream_record(stream, plan));
+    double start = vm_seconds();
+    VM_TRY(vkmat_stream_submit(stream));
+    VM_TRY(vkmat_stream_wait(stream, VKMAT_WAIT_FOREVER));
+    *seconds = (vm_seconds() - start) / runs;
+    return VKMAT_OK;
+}
+
+static vkmat_status time_rounds(vkmat_stream *stream, const vkmat_plan *plan, double to_beat,
+                                double *best)
+{
+    VM_TRY(time_round(stream, plan, 1, best)); /* a driver may compile at the first use */
+    for (int round = 0; round < ROUNDS && (round < 2 || *best < 1.5 * to_beat); round++) {
+        int runs = (int)fmin(MOST_RUNS_IN_A_ROUND, ceil(least_round_seconds / *best));
+        double seconds = 0;
+        VM_TRY(time_round(stream, plan, runs, &seconds));
+        *best = fmin(*best, seconds);
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_time_plan(vkmat_device *device, const vkmat_plan *plan, double to_beat,
+                          double *seconds)
+{
+    vkmat_stream *stream = NULL;
+    VM_TRY(vkmat_stream_create(device, &stream));
+    vkmat_status status = time_rounds(stream, plan, to_beat, seconds);
+    vkmat_stream_destroy(stream);
+    return status;
+}
+
+/* ---- Checking ---- */
+
+static vkmat_status run_and_check(vm_operands *operands, const char *kernel, bool *right)
+{
+    /* D must not keep the right answer of an earlier kernel. */
+    const vkmat_view *d = &operands->host.d;
+    uint64_t bytes = (uint64_t)vm_view_span(d).end * vm_type(d->type)->bits / 8;
+    memset(d->host, 0x7f, (size_t)bytes);
+    VM_TRY(vkmat_buffer_write(operands->resident.d.buffer, 0, d->host, bytes));
+    vkmat_gemm_args args = operands->resident;
+    args.kernel = kernel;
+    VM_TRY(vkmat_gemm(operands->device, &args));
+    VM_TRY(vkmat_download(&args.d, d));
+    vkmat_report report = VKMAT_REPORT();
+    VM_TRY(vkmat_gemm_check(&operands->host, NULL, &report));
+    *right = report.passed;
+    return VKMAT_OK;
+}
+
+static vkmat_status check_ragged(vkmat_device *device, vm_problem problem, const vm_tiling *tiling,
+                                 int64_t alignment, bool *right)
+{
+    problem.m = 2 * (int64_t)tiling->m + 1;
+    problem.n = vm_max(problem.m, 2 * (int64_t)tiling->n) + 3;
+    problem.k = 5 * (int64_t)tiling->k + 3;
+    vm_operands operands;
+    vkmat_status status = vm_operands_create(device, &problem, alignment, &operands);
+    if (status == VKMAT_OK)
+        status = run_and_check(&operands, vm_tiling_name_of(tiling).text, right);
+    vm_operands_release(&operands);
+    return status;
+}
+
+vkmat_status vm_kernel_is_right(vm_operands *operands, const vm_problem *problem,
+                                const vm_tiling *tiling, bool *right)
+{
+    VM_TRY(check_ragged(operands->device, *problem, tiling, ALIGNED_ELEMENTS, right));
+    if (*right && tiling->family != VM_COOPMAT2) /* which takes no unaligned operand */
+        VM_TRY(check_ragged(operands->device, *problem, tiling, 1, right));
+    return *right ? run_and_check(operands, vm_tiling_name_of(tiling).text, right) : VKMAT_OK;
+}
