@@ -178,12 +178,13 @@ static bool need_met(const vm_need *need, const trial *t)
         [VM_NEED_TUPLE] = tuple_met,
         [VM_NEED_FULL_SUBGROUPS] = full_subgroups_met,
     };
-    if (need->environments & 1U << t->target->environment)
+    vkmat_environment environment =
+        t->target->takes_kernels ? need->module->environment : t->target->environment;
+    if (need->environments & 1U << environment)
         return need->kind >= VM_COUNT(judges) || judges[need->kind](need, t);
     if (need->environments)
         vm_text_append(t->found, "it is %s",
-                       t->target->environment == VKMAT_VULKAN ? "a Vulkan device"
-                                                              : "an OpenCL target");
+                       environment == VKMAT_VULKAN ? "a Vulkan device" : "an OpenCL target");
     return false;
 }
 
