@@ -79,6 +79,20 @@ static vkmat_status generate(glslang_program_t *program, const glslang_input_t *
                                    module);
 }
 
+/* glslang's C interface parses only text that it has preprocessed. That text repeats the preamble's
+ * directive above #version, where it may not stand, and its macros must not be expanded again. */
+static bool parse(glslang_shader_t *shader, const glslang_input_t *input, const char *preamble)
+{
+    glslang_shader_set_preamble(shader, preamble);
+    if (!glslang_shader_preprocess(shader, input))
+        return false;
+    const char *text = glslang_shader_get_preprocessed_code(shader);
+    if (strncmp(text, INCLUDE_DIRECTIVE, strlen(INCLUDE_DIRECTIVE)) == 0)
+        glslang_shader_set_preprocessed_code(shader, text + strlen(INCLUDE_DIRECTIVE));
+    glslang_shader_set_preamble(shader, INCLUDE_DIRECTIVE);
+    return glslang_shader_parse(shader, input);
+}
+
 typedef struct job {
     const char *source, *preamble;
     const vkmat_glsl_options *options;
@@ -107,11 +121,7 @@ static vkmat_status compile_at(const job *j, uint32_t minor, vkmat_module **modu
     };
     glslang_shader_t *shader = glslang_shader_create(&input);
     glslang_program_t *program = glslang_program_create();
-    glslang_shader_set_preamble(shader, j->preamble);
-    bool parsed = glslang_shader_preprocess(shader, &input);
-    /* The macros have been expanded, and must not be again. */
-    glslang_shader_set_preamble(shader, INCLUDE_DIRECTIVE);
-    parsed = parsed && glslang_shader_parse(shader, &input);
+    bool parsed = parse(shader, &input, j->preamble);
     if (parsed)
         glslang_program_add_shader(program, shader);
     vkmat_status status = parsed ? generate(program, &input, module)

@@ -68,7 +68,7 @@ vkmat_status vm_module_create(uint32_t *words, size_t word_count, const char *en
 vkmat_status vm_validate(vkmat_module *module);
 
 /* index.c */
-vkmat_status vm_index(vkmat_module *module);
+vkmat_status vm_index_module(vkmat_module *module);
 /* The declaration's fact; a zeroed one for any other id. */
 const vm_fact *vm_fact_of(const vkmat_module *module, uint32_t id);
 /* The first operand of a decoration, or 0. */

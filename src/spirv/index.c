@@ -82,7 +82,7 @@ static bool read_note(const vm_instruction *instruction, vm_note *note)
     }
 }
 
-vkmat_status vm_index(vkmat_module *module)
+vkmat_status vm_index_module(vkmat_module *module)
 {
     VM_TRY(index_instructions(module));
     vm_analysis *analysis = module->analysis;

@@ -10,7 +10,7 @@ enum { HEADER_BYTES = 20, LARGEST_MODULE = 64 << 20 };
 static vkmat_status analyse(vkmat_module *module, const char *entry)
 {
     VM_TRY(vm_validate(module));
-    VM_TRY(vm_index(module));
+    VM_TRY(vm_index_module(module));
     VM_TRY(vm_choose_entry(module, entry));
     VM_TRY(vm_find_variables(module));
     VM_TRY(vm_find_needs(module));
