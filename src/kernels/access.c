@@ -116,10 +116,7 @@ vkmat_value vm_load_bits(vm_array *array, vkmat_value index)
 
 void vm_store_bits(vm_array *array, vkmat_value index, vkmat_value bits)
 {
-    if (bits_of(array) >= WORD_BITS)
-        vm_store_words(array, index, 1, bits);
-    else
-        store_part_of_word(array, index, 1, bits);
+    vm_store_packed(array, index, 1, bits);
 }
 
 vkmat_value vm_decode_at(vkmat_builder *b, vkmat_value words, vkmat_type type, uint32_t position)
@@ -162,7 +159,7 @@ vkmat_value vm_encode_run(vkmat_builder *b, const vkmat_value *values, uint32_t 
     return vm_words_of(b, words, (count * bits + WORD_BITS - 1) / WORD_BITS);
 }
 
-static uint32_t elements_per_access(const vm_array *array, uint32_t count)
+uint32_t vm_elements_per_access(const vm_array *array, uint32_t count)
 {
     uint32_t widest = WIDEST_BITS / bits_of(array);
     return count < widest ? count : widest;
@@ -174,10 +171,18 @@ vkmat_value vm_load_packed(vm_array *array, vkmat_value index, uint32_t count)
                                               : vm_load_words(array, index, count);
 }
 
+void vm_store_packed(vm_array *array, vkmat_value index, uint32_t count, vkmat_value words)
+{
+    if (count * bits_of(array) < WORD_BITS)
+        store_part_of_word(array, index, count, words);
+    else
+        vm_store_words(array, index, count, words);
+}
+
 void vm_load_run(vm_array *array, vkmat_value index, uint32_t count, vkmat_value *values)
 {
     vkmat_builder *b = array->b;
-    uint32_t step = elements_per_access(array, count);
+    uint32_t step = vm_elements_per_access(array, count);
     for (uint32_t done = 0; done < count; done += step) {
         vkmat_value words = vm_load_packed(array, done ? ir_add_u32(b, index, done) : index, step);
         for (uint32_t i = 0; i < step; i++)
@@ -189,14 +194,11 @@ void vm_store_run(vm_array *array, vkmat_value index, uint32_t count, const vkma
                   bool saturate)
 {
     vkmat_builder *b = array->b;
-    uint32_t step = elements_per_access(array, count);
+    uint32_t step = vm_elements_per_access(array, count);
     for (uint32_t done = 0; done < count; done += step) {
         vkmat_value at = done ? ir_add_u32(b, index, done) : index;
-        vkmat_value words = vm_encode_run(b, values + done, step, array->type, saturate);
-        if (step * bits_of(array) < WORD_BITS)
-            store_part_of_word(array, at, step, words);
-        else
-            vm_store_words(array, at, step, words);
+        vm_store_packed(array, at, step,
+                        vm_encode_run(b, values + done, step, array->type, saturate));
     }
 }
 

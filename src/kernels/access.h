@@ -40,9 +40,13 @@ void vm_store(vm_array *array, vkmat_value index, vkmat_value value, bool satura
 void vm_store_run(vm_array *array, vkmat_value index, uint32_t count, const vkmat_value *values,
                   bool saturate);
 
+/* How many elements of a run one access moves. */
+uint32_t vm_elements_per_access(const vm_array *array, uint32_t count);
+
 /* The two halves of a run of at most 128 bits, for kernels that keep it packed in between. Above
  * the run, a loaded word holds arbitrary bits and an encoded one zeros. */
 vkmat_value vm_load_packed(vm_array *array, vkmat_value index, uint32_t count);
+void vm_store_packed(vm_array *array, vkmat_value index, uint32_t count, vkmat_value words);
 vkmat_value vm_decode_at(vkmat_builder *b, vkmat_value words, vkmat_type type, uint32_t position);
 vkmat_value vm_encode_run(vkmat_builder *b, const vkmat_value *values, uint32_t count,
                           vkmat_type type, bool saturate);

@@ -29,9 +29,11 @@ static fold fold_begin(const vm_op_spec *spec)
     bool product = spec->rmw == VKMAT_RMW_MULF;
     vkmat_type type = spec->output.type;
     uint64_t all_ones = type == VKMAT_BOOL ? 1 : UINT64_MAX;
+    /* A scatter may round to the elements' own type after every update. */
+    vm_precision own = {vm_ref_epsilon(type), vm_ref_least_normal(type), vm_ref_largest(type)};
     return (fold){.kind = spec->rmw,
                   .type = type,
-                  .precision = vm_precision_for(type),
+                  .precision = spec->kind == VKMAT_OP_SCATTER ? own : vm_precision_for(type),
                   .bits = spec->rmw == VKMAT_RMW_ANDI ? all_ones : spec->rmw == VKMAT_RMW_MULI,
                   .value = product,
                   .highest = product,
@@ -121,8 +123,9 @@ static vm_estimate estimate_of(const fold *f, int64_t depth)
     } else {
         growth = expm1l(count * (precision->epsilon + LDBL_EPSILON));
         bool may_vanish = f->lowest < precision->least_normal * (1 + growth);
-        /* A partial product that is flushed to zero takes the whole with it. */
-        estimate.error = (growth + may_vanish) * fabsl(f->value) + flushed;
+        /* What a partial product loses by underflow, the factors after it multiply. */
+        long double lost = may_vanish ? precision->least_normal * f->highest * (1 + growth) : 0;
+        estimate.error = growth * fabsl(f->value) + lost + flushed;
         estimate.may_overflow = may_vanish && f->has_infinity;
     }
     estimate.may_overflow |= f->count > 1 && f->highest * (1 + growth) > precision->largest;
@@ -154,8 +157,9 @@ vkmat_status vm_ref_reduce(const vm_op_spec *spec, vm_sink *sink)
     vkmat_view firsts = *input;
     firsts.shape[spec->axis] = 1;
     vm_cursor cursor = vm_cursor_begin(&firsts);
+    const fold empty = fold_begin(spec);
     for (int64_t left = vm_view_count(&firsts); left > 0; left--, vm_cursor_next(&cursor)) {
-        fold f = fold_begin(spec);
+        fold f = empty;
         for (int64_t i = 0; i < length; i++)
             fold_in(&f, vm_element_bits(input, cursor.offset + i * input->stride[spec->axis]));
         fold_finish(&f, tree_depth(length), sink);
@@ -181,9 +185,10 @@ static void scatter_listed(const vm_op_spec *spec, const int64_t *first, const i
     vkmat_view first_update = vm_view_narrow(*updates, 0, 0, 1);
     vm_cursor old = vm_cursor_begin(destination);
     vm_cursor column = vm_cursor_begin(&first_update);
+    const fold empty = fold_begin(spec);
     for (int64_t left = vm_view_count(destination); left > 0; left--) {
         uint64_t bits = vm_element_bits(destination, old.offset);
-        fold f = fold_begin(spec);
+        fold f = empty;
         fold_in(&f, bits);
         for (int64_t i = first[old.index[0]]; i; i = next[i - 1])
             fold_in(&f, vm_element_bits(updates, column.offset + (i - 1) * updates->stride[0]));

@@ -1,0 +1,77 @@
+/* The GLSL kernels, as the build compiled them. */
+#include "base/status.h"
+#include "kernels/ops/kernels.h"
+#include "tensor/type.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <vkmat/module.h>
+
+static const uint32_t copy_1_0[] = {
+#include "copy_1.0.inc"
+};
+static const uint32_t copy_1_4[] = {
+#include "copy_1.4.inc"
+};
+static const uint32_t fill_1_0[] = {
+#include "fill_1.0.inc"
+};
+static const uint32_t fill_1_4[] = {
+#include "fill_1.4.inc"
+};
+static const uint32_t transpose_tiles_1_0[] = {
+#include "transpose_tiles_1.0.inc"
+};
+static const uint32_t transpose_tiles_1_4[] = {
+#include "transpose_tiles_1.4.inc"
+};
+static const uint32_t transpose_blocks_1_0[] = {
+#include "transpose_blocks_1.0.inc"
+};
+static const uint32_t transpose_blocks_1_4[] = {
+#include "transpose_blocks_1.4.inc"
+};
+
+typedef struct program {
+    const uint32_t *words;
+    size_t bytes;
+} program;
+
+static const program programs[][2] = {
+    [VM_COPY] = {{copy_1_0, sizeof copy_1_0}, {copy_1_4, sizeof copy_1_4}},
+    [VM_FILL] = {{fill_1_0, sizeof fill_1_0}, {fill_1_4, sizeof fill_1_4}},
+    [VM_TRANSPOSE_TILES] = {{transpose_tiles_1_0, sizeof transpose_tiles_1_0},
+                            {transpose_tiles_1_4, sizeof transpose_tiles_1_4}},
+    [VM_TRANSPOSE_BLOCKS] = {{transpose_blocks_1_0, sizeof transpose_blocks_1_0},
+                             {transpose_blocks_1_4, sizeof transpose_blocks_1_4}},
+};
+
+static vkmat_status at_version(vm_shader shader, uint32_t version, vkmat_module **module)
+{
+    program source = programs[shader][version >= VKMAT_SPIRV(1, 4)];
+    uint32_t *words = malloc(source.bytes);
+    if (!words)
+        return vm_out_of_memory();
+    memcpy(words, source.words, source.bytes);
+    words[1] = version;
+    vkmat_status status = vkmat_module_from_spirv(words, source.bytes, module);
+    free(words);
+    return status;
+}
+
+vkmat_status vm_emit_shader(const vkmat_target *target, const void *key, vkmat_module **module)
+{
+    const vm_shader_key *k = key;
+    /* By constant_id. */
+    const uint32_t numbers[] = {k->walk.local_size, k->walk.rank, vm_type(k->walk.type[0])->bits,
+                                k->run, k->by_elements};
+    vkmat_spec_value values[VM_COUNT(numbers)];
+    for (uint32_t id = 0; id < VM_COUNT(numbers); id++)
+        values[id] = (vkmat_spec_value){
+            .id = id, .value = vkmat_host_array(&numbers[id], VKMAT_U32, 0, NULL)};
+    vkmat_module *general = NULL;
+    VM_TRY(at_version(k->shader, target->spirv, &general));
+    vkmat_status status = vkmat_module_specialize(general, NULL, values, VM_COUNT(values), module);
+    vkmat_module_destroy(general);
+    return status;
+}

@@ -1,0 +1,90 @@
+/* The layout operations, as copies and fills of strided views. */
+#include "ops/op_plan.h"
+#include "ref/number.h"
+#include "tensor/view.h"
+
+bool vm_op_as_view(const vm_op_spec *spec, vkmat_view *view)
+{
+    const vkmat_view *input = &spec->inputs[0];
+    const vkmat_view *output = &spec->output;
+    switch (spec->kind) {
+    case VKMAT_OP_TRANSPOSE:
+        return vkmat_view_permute(input, spec->list, input->rank, view) == VKMAT_OK;
+    case VKMAT_OP_REVERSE:
+        return vkmat_view_reverse(input, (int32_t)spec->axis, view) == VKMAT_OK;
+    case VKMAT_OP_SLICE:
+        return vkmat_view_slice(input, spec->list, output->shape, input->rank, view) == VKMAT_OK;
+    case VKMAT_OP_RESHAPE:
+    case VKMAT_OP_COPY:
+        return vkmat_view_reshape(input, output->shape, output->rank, view) == VKMAT_OK;
+    default:
+        return false;
+    }
+}
+
+static vkmat_status plan_reshape(vm_op_job *job, const vkmat_view *input, const vkmat_view *output)
+{
+    vkmat_view view;
+    if (vkmat_view_reshape(output, input->shape, input->rank, &view) == VKMAT_OK)
+        return vm_op_copy(job, input, &view);
+    VM_TRY(vm_op_dense_scratch(job, input, &view));
+    VM_TRY(vm_op_copy(job, input, &view));
+    VM_TRY(vkmat_view_reshape(&view, output->shape, output->rank, &view));
+    return vm_op_copy(job, &view, output);
+}
+
+/* Each axis gains an outer one, along which the input stays where it is. */
+static vkmat_status plan_tile(vm_op_job *job, const vm_op_spec *spec)
+{
+    const vkmat_view *input = &spec->inputs[0];
+    vm_grid grid = vm_grid_over((vkmat_view[]){spec->output, *input}, 2, input->rank);
+    for (uint32_t axis = 0; axis < input->rank; axis++) {
+        int64_t step = spec->list[axis] > 1 ? input->shape[axis] * spec->output.stride[axis] : 0;
+        grid.axis[grid.rank++] = (vm_grid_axis){.size = spec->list[axis], .stride = {step}};
+    }
+    return vm_op_copy_grid(job, grid);
+}
+
+static vkmat_status plan_concat(vm_op_job *job, const vm_op_spec *spec)
+{
+    int64_t start = 0;
+    for (uint32_t i = 0; i < spec->input_count; i++) {
+        int64_t length = spec->inputs[i].shape[spec->axis];
+        vkmat_view part = vm_view_narrow(spec->output, spec->axis, start, length);
+        VM_TRY(vm_op_copy(job, &spec->inputs[i], &part));
+        start += length;
+    }
+    return VKMAT_OK;
+}
+
+/* Peels the padding off one axis after another, so that each element is written once. */
+static vkmat_status plan_pad(vm_op_job *job, const vm_op_spec *spec)
+{
+    const vkmat_view *input = &spec->inputs[0];
+    uint64_t bits = vm_ref_encode(input->type, spec->value, VKMAT_ROUND_TO_NEAREST_EVEN, false);
+    vkmat_view inside = spec->output;
+    for (uint32_t axis = 0; axis < input->rank; axis++) {
+        const int64_t *padding = &spec->list[(size_t)2 * axis];
+        vkmat_view before = vm_view_narrow(inside, axis, 0, padding[0]);
+        vkmat_view after =
+            vm_view_narrow(inside, axis, padding[0] + input->shape[axis], padding[1]);
+        VM_TRY(vm_op_fill(job, &before, bits));
+        VM_TRY(vm_op_fill(job, &after, bits));
+        inside = vm_view_narrow(inside, axis, padding[0], input->shape[axis]);
+    }
+    return vm_op_copy(job, input, &inside);
+}
+
+vkmat_status vm_plan_layout(vm_op_job *job, const vm_op_spec *spec)
+{
+    vkmat_view view;
+    if (vm_op_as_view(spec, &view))
+        return vm_op_copy(job, &view, &spec->output);
+    if (spec->kind == VKMAT_OP_TILE)
+        return plan_tile(job, spec);
+    if (spec->kind == VKMAT_OP_CONCAT)
+        return plan_concat(job, spec);
+    if (spec->kind == VKMAT_OP_PAD)
+        return plan_pad(job, spec);
+    return plan_reshape(job, &spec->inputs[0], &spec->output);
+}

@@ -1,0 +1,212 @@
+/* Choosing an operation's planner, and what all of the planners need. */
+#include "ops/op_plan.h"
+
+#include "base/arith.h"
+#include "ref/op.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_BINDINGS = 4,
+    ITERATIONS_PER_POINT = 64, /* more than any kernel without long loops needs */
+    MOST_POINTS = 1 << 30,
+};
+
+/* How many invocations a workgroup has, and how many points each of them takes at most. */
+typedef struct workgroup {
+    int64_t size, repeats;
+} workgroup;
+
+static workgroup workgroup_for(const vkmat_target *target, bool long_loops)
+{
+    workgroup group = {128, 1};
+    if (target->kind == VKMAT_DEVICE_SOFTWARE)
+        group = (workgroup){32, 64};
+    group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupInvocations]);
+    group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupSizeX]);
+    int64_t affordable = (int64_t)target->limit[VM_maxLoopIterations] / ITERATIONS_PER_POINT;
+    group.repeats = long_loops ? 1 : vm_max(vm_min(group.repeats, affordable), 1);
+    return group;
+}
+
+int64_t vm_most_points(const vm_op_job *job, int64_t cost, bool long_loops)
+{
+    const vkmat_target *target = &job->device->target;
+    workgroup group = workgroup_for(target, long_loops);
+    int64_t groups = (int64_t)target->limit[VM_maxComputeWorkGroupCountX];
+    uint64_t affordable = job->device->work_budget / (uint64_t)cost;
+    int64_t most = vm_min(groups * group.size * group.repeats, MOST_POINTS);
+    return affordable < (uint64_t)most ? vm_max((int64_t)affordable, 1) : most;
+}
+
+uint32_t vm_most_axes(uint32_t operand_count, size_t push_size)
+{
+    uint32_t fixed = (uint32_t)(push_size / sizeof(uint32_t)) + 2 + operand_count;
+    return (VM_OP_PUSH_WORDS - fixed) / (1 + operand_count);
+}
+
+static void complete_key(const vm_op_job *job, const vm_grid *grid, const vm_op_kernel *kernel,
+                         int64_t local_size)
+{
+    vm_walk_key *key = kernel->key;
+    *key = (vm_walk_key){.local_size = (uint32_t)local_size,
+                         .rank = grid->rank,
+                         .operand_count = grid->operand_count,
+                         .in_place = kernel->in_place,
+                         .fastmath = kernel->computes ? job->fastmath : 0};
+    for (uint32_t i = 0; i < grid->operand_count; i++) {
+        key->type[i] = grid->core[i].type;
+        bool fixed = kernel->computes && vm_grid_points(grid) > 1;
+        for (uint32_t axis = 0; axis < grid->rank; axis++)
+            fixed &= grid->axis[axis].stride[i] == 0;
+        key->fixed |= (uint32_t)fixed << i;
+    }
+}
+
+static void write_push(const vm_piece *piece, const vm_op_kernel *kernel, int64_t span,
+                       uint32_t *words)
+{
+    const vm_grid *grid = &piece->grid;
+    if (kernel->push_size)
+        memcpy(words, kernel->push, kernel->push_size);
+    words += kernel->push_size / sizeof *words;
+    *words++ = (uint32_t)vm_grid_points(grid);
+    *words++ = (uint32_t)span;
+    for (uint32_t i = 0; i < grid->operand_count; i++)
+        *words++ = (uint32_t)piece->first[i];
+    for (uint32_t axis = 0; axis < grid->rank; axis++) {
+        *words++ = (uint32_t)grid->axis[axis].size;
+        for (uint32_t i = 0; i < grid->operand_count; i++)
+            *words++ = (uint32_t)grid->axis[axis].stride[i];
+    }
+}
+
+static void note_step(vm_op_job *job, const vm_op_kernel *kernel, const vm_step *step)
+{
+    if (step->pipeline != job->latest)
+        vm_text_append(vm_plan_explanation(job->plan),
+                       "%s: %" PRIu32 " workgroup%s of %" PRIu32 " invocation%s\n", kernel->name,
+                       step->groups[0], step->groups[0] == 1 ? "" : "s", kernel->key->local_size,
+                       kernel->key->local_size == 1 ? "" : "s");
+    job->latest = step->pipeline;
+    int64_t work = (int64_t)step->work;
+    if (kernel->computes == job->main_computes ? work <= job->main_work : !kernel->computes)
+        return;
+    job->main_computes = kernel->computes;
+    job->main_work = work;
+    vm_plan_set_kernel(job->plan, kernel->name, step->pipeline);
+}
+
+vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_op_kernel *kernel)
+{
+    const vm_grid *grid = &piece->grid;
+    workgroup group = workgroup_for(&job->device->target, kernel->long_loops);
+    int64_t points = vm_grid_points(grid);
+    int64_t span = kernel->shares_points ? 1 : group.size * group.repeats;
+    complete_key(job, grid, kernel, group.size);
+
+    vm_bound_range ranges[MOST_BINDINGS];
+    uint32_t count = grid->operand_count;
+    for (uint32_t i = 0; i < count + kernel->range_count; i++)
+        ranges[i] = (vm_bound_range){
+            .binding = i, .range = i < count ? piece->range[i] : kernel->ranges[i - count]};
+    uint32_t push[VM_OP_PUSH_WORDS] = {0};
+    write_push(piece, kernel, span, push);
+    vm_step step = {.ranges = ranges,
+                    .range_count = count + kernel->range_count,
+                    .push = push,
+                    .push_size = sizeof push,
+                    .groups = {(uint32_t)vm_ceil_div(points, span), 1, 1},
+                    .work = (uint64_t)(points * kernel->cost)};
+    vm_recipe recipe = {.emit = kernel->emit, .key = kernel->key, .key_size = kernel->key_size};
+    VM_TRY(vm_plan_pipeline(job->plan, &recipe, &step.pipeline));
+    note_step(job, kernel, &step);
+    return vm_plan_add(job->plan, &step);
+}
+
+vkmat_status vm_op_dense_scratch(vm_op_job *job, const vkmat_view *like, vkmat_view *scratch)
+{
+    *scratch = vkmat_buffer_array(NULL, like->type, like->rank, like->shape);
+    uint64_t bytes = 0;
+    VM_TRY(vkmat_view_dense_size(scratch, &bytes));
+    return vm_plan_scratch(job->plan, bytes, &scratch->buffer);
+}
+
+vkmat_status vm_op_scratch(vm_op_job *job, const vkmat_view *like, vkmat_type type,
+                           vkmat_view *scratch)
+{
+    vkmat_view order = *like;
+    order.type = type;
+    VM_TRY(vm_op_dense_scratch(job, &order, scratch));
+    for (uint32_t axis = 0; axis < order.rank; axis++) {
+        int64_t own = imaxabs(order.stride[axis]);
+        scratch->stride[axis] = 1;
+        for (uint32_t other = 0; other < order.rank; other++) {
+            int64_t theirs = imaxabs(order.stride[other]);
+            if (theirs < own || (theirs == own && other > axis))
+                scratch->stride[axis] *= order.shape[other];
+        }
+    }
+    return VKMAT_OK;
+}
+
+static vm_op_planner *planner_of(const vkmat_target *target, const vm_op_spec *spec)
+{
+    switch (spec->kind) {
+    case VKMAT_OP_MATRIX_TIMES_MATRIX:
+    case VKMAT_OP_MATRIX_TIMES_VECTOR:
+    case VKMAT_OP_VECTOR_TIMES_MATRIX:
+    case VKMAT_OP_OUTER_PRODUCT:
+    case VKMAT_OP_MATRIX_TIMES_SCALAR:
+        return vm_plan_matrix;
+    case VKMAT_OP_CAST:
+    case VKMAT_OP_CMPF:
+    case VKMAT_OP_CMPI:
+        return vm_plan_elementwise;
+    case VKMAT_OP_REDUCE:
+        return vm_plan_reduce;
+    case VKMAT_OP_SCATTER:
+        return vm_plan_scatter;
+    default:
+        return vm_op_is_matrix_transpose(target, spec) ? vm_plan_matrix : vm_plan_layout;
+    }
+}
+
+static vkmat_status run_reference(const void *spec)
+{
+    return vm_ref_op(spec);
+}
+
+static vkmat_status plan_reference(vkmat_plan *plan, const vm_op_spec *spec)
+{
+    size_t size = vm_op_spec_size(spec->input_count);
+    vm_op_spec *on_host = malloc(size);
+    if (!on_host)
+        return vm_out_of_memory();
+    *on_host = *spec;
+    on_host->output = vm_view_on_host(&spec->output);
+    for (uint32_t i = 0; i < spec->input_count; i++)
+        on_host->inputs[i] = vm_view_on_host(&spec->inputs[i]);
+    vm_plan_set_kernel(plan, "reference", NULL);
+    vkmat_status status = vm_plan_add_host(plan, run_reference, on_host, size);
+    free(on_host);
+    return status;
+}
+
+vkmat_status vm_op_plan(vkmat_device *device, const vm_op_spec *spec, vkmat_plan **plan)
+{
+    vm_op_job job = {.device = device, .fastmath = spec->fastmath};
+    VM_TRY(vm_plan_create(device, &job.plan));
+    vm_plan_set_kernel(job.plan, "none", NULL);
+    vkmat_status status = VKMAT_OK;
+    if (device->is_reference)
+        status = plan_reference(job.plan, spec);
+    else if (vm_view_count(&spec->output) > 0 || spec->kind == VKMAT_OP_SCATTER)
+        status = planner_of(&device->target, spec)(&job, spec);
+    if (status == VKMAT_ERROR_UNSUPPORTED)
+        vm_set_message("%s: %s", vm_op_name(spec->kind), vkmat_error_message());
+    return vm_plan_finish(job.plan, status, plan);
+}

@@ -1,0 +1,64 @@
+/* Turning a checked operation on resident views into a plan's steps. */
+#ifndef VM_OPS_OP_PLAN_H
+#define VM_OPS_OP_PLAN_H
+
+#include "ops/op_grid.h"
+#include "tensor/op_spec.h"
+
+vkmat_status vm_op_plan(vkmat_device *device, const vm_op_spec *spec, vkmat_plan **plan);
+
+/* Runs it and waits. Host operands are staged, in panels if they exceed the memory budget. */
+vkmat_status vm_op_run(vkmat_device *device, const vm_op_spec *spec);
+
+/* ---- One dispatch ---- */
+
+typedef struct vm_op_kernel {
+    const char *name;
+    vm_emit_fn emit;
+    vm_walk_key *key; /* the start of the whole key; vm_piece_dispatch fills it in */
+    size_t key_size;
+    const void *push; /* the kernel's own push constants */
+    uint32_t push_size;
+    const vm_range *ranges; /* the bindings after the operands */
+    uint32_t range_count;
+    int64_t cost;  /* of a point, in elements or multiply-adds */
+    bool computes; /* it does more than move bits for another kernel */
+    bool in_place;
+    bool shares_points; /* a whole workgroup works on each point */
+    bool long_loops;    /* one point may use up an invocation's loop budget */
+} vm_op_kernel;
+
+vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_op_kernel *kernel);
+
+/* The limits of a vm_cut for kernels with this cost, operands and push constants. */
+int64_t vm_most_points(const vm_op_job *job, int64_t cost, bool long_loops);
+uint32_t vm_most_axes(uint32_t operand_count, size_t push_size);
+
+/* ---- What operations are made of ---- */
+
+/* Scratch memory of this type for a view's shape, dense, with the axes in the same memory order. */
+vkmat_status vm_op_scratch(vm_op_job *job, const vkmat_view *like, vkmat_type type,
+                           vkmat_view *scratch);
+/* The same in row-major order. */
+vkmat_status vm_op_dense_scratch(vm_op_job *job, const vkmat_view *like, vkmat_view *scratch);
+
+vkmat_status vm_op_copy(vm_op_job *job, const vkmat_view *source, const vkmat_view *target);
+/* Operand 1 to operand 0, an element at each point. */
+vkmat_status vm_op_copy_grid(vm_op_job *job, vm_grid grid);
+vkmat_status vm_op_fill(vm_op_job *job, const vkmat_view *target, uint64_t bits);
+
+/* The input of a transpose, reverse, slice, reshape or copy, as a view of the output's shape. False
+ * for any other operation, and for a reshape that the strides cannot express. */
+bool vm_op_as_view(const vm_op_spec *spec, vkmat_view *view);
+
+/* Whether a transpose is one of small float matrices that the device has the instruction for. */
+bool vm_op_is_matrix_transpose(const vkmat_target *target, const vm_op_spec *spec);
+
+/* The output has elements, except that a scatter always has its indices checked. */
+typedef vkmat_status vm_op_planner(vm_op_job *job, const vm_op_spec *spec);
+vm_op_planner vm_plan_layout, vm_plan_matrix, vm_plan_elementwise, vm_plan_reduce, vm_plan_scatter;
+
+/* The type of a reduction's partial results. */
+vkmat_type vm_partial_type(const vm_op_spec *spec);
+
+#endif
