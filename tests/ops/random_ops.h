@@ -1,0 +1,18 @@
+/* Seeded random operations of every kind. */
+#ifndef TESTS_OPS_RANDOM_OPS_H
+#define TESTS_OPS_RANDOM_OPS_H
+
+#include "arrays.h"
+
+/* Takes the kinds in turn, with operands of up to about `elements` elements, and verifies each. */
+void verify_random_ops(vkmat_device *device, residence where, uint64_t seed, int count,
+                       int64_t elements);
+
+bool rmw_takes(vkmat_rmw rmw, vkmat_type type);
+/* False for f64 arithmetic on a device without it. */
+bool can_combine(const vkmat_device *device, vkmat_rmw rmw, vkmat_type type);
+
+/* `count` indices below `rows`, of a type that can hold them. */
+array random_indices(uint64_t *seed, vkmat_type type, int64_t count, int64_t rows);
+
+#endif

@@ -1,0 +1,50 @@
+/* Random operations on the Vulkan device: as it is, with features hidden and with low limits. */
+#include "random_ops.h"
+
+enum { KINDS = VKMAT_OP_SCATTER };
+
+static void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+                      int64_t elements)
+{
+    vkmat_device *device = open_with(options);
+    verify_random_ops(device, where, seed, KINDS * rounds(turns, 30), elements);
+    vkmat_device_close(device);
+}
+
+static void with_every_feature(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){0}, IN_BUFFERS, 1, 1, 3000);
+}
+
+static void with_only_32_bit_types_at_spirv_1_0(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){.disable = "all", .spirv = VKMAT_SPIRV(1, 0)}, IN_BUFFERS, 2,
+              1, 3000);
+}
+
+static void beyond_the_binding_range_and_the_workgroup_count(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){.limits = "maxStorageBufferRange=4096,"
+                                               "maxComputeWorkGroupCountX=2,maxLoopIterations=128"},
+              IN_BUFFERS, 3, 1, 3000);
+}
+
+static void on_host_operands(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){0}, ON_HOST, 4, 1, 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(with_every_feature),
+        cmocka_unit_test(with_only_32_bit_types_at_spirv_1_0),
+        cmocka_unit_test(beyond_the_binding_range_and_the_workgroup_count),
+        cmocka_unit_test(on_host_operands),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
