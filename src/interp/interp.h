@@ -17,6 +17,24 @@ typedef struct vm_region {
     bool bound; /* whether set and binding apply */
 } vm_region;
 
+/* What a run notes about the writes to one region. The caller zeroes both arrays. */
+typedef struct vm_trace {
+    uint8_t *written; /* for each byte; NULL when the region is not traced */
+    /* For each 4 bytes, how far a right device's value may lie from the one written. It is
+     * infinite for a value that depends on the order of atomic operations. */
+    double *bound;
+} vm_trace;
+
+/* Asks for a running error bound beside every value. */
+typedef struct vm_tracing {
+    const vm_trace *traces; /* one for each region */
+    uint64_t close_calls;   /* set by the run: branches decided within rounding error */
+    vkmat_progress_fn progress;
+    void *progress_user;
+} vm_tracing;
+
+enum { VM_DEFAULT_STEP_BUDGET = 10000000 };
+
 typedef struct vm_launch {
     const vm_region *regions;
     uint32_t region_count;
@@ -24,6 +42,7 @@ typedef struct vm_launch {
     uint32_t push_size;
     uint32_t groups[3];
     uint64_t step_budget; /* per invocation; 0 for the default */
+    vm_tracing *tracing;  /* may be NULL */
 } vm_launch;
 
 /* `subgroup_size` 0 is the target's default. An instruction that the interpreter lacks is

@@ -1,0 +1,183 @@
+/* The state of one run, which works through the workgroups one at a time. */
+#ifndef VM_INTERP_EXECUTE_MACHINE_H
+#define VM_INTERP_EXECUTE_MACHINE_H
+
+#include "interp/program.h"
+
+/* Who accesses shared memory: a lane, or for a cooperative op, whose share of the work is the
+ * device's secret, this flag with the first lane of its scope. */
+typedef uint32_t vm_agent;
+#define VM_COOPERATIVE 0x80000000U
+
+typedef struct vm_access {
+    uint32_t time; /* the machine's clock; 0 for no access */
+    vm_agent agent;
+    uint32_t instruction;
+} vm_access;
+
+/* The history of one granule of shared memory. Two well-chosen readers stand for any number. */
+typedef struct vm_granule {
+    uint64_t doubt;
+    vm_access write, reads[2], atomics[2];
+} vm_granule;
+
+/* A memory, or a region reached by its address, as it is in this run. */
+typedef struct vm_area {
+    uint8_t *data;
+    uint64_t size, address;
+    uint32_t variable;    /* that names it; 0 for none */
+    vm_granule *granules; /* NULL unless it is shared memory */
+    vm_trace trace;
+} vm_area;
+
+typedef struct vm_lane {
+    uint32_t waits_at; /* the op that it runs next */
+    uint64_t steps;
+    double slack; /* the rounding error within which one of its branches was decided */
+} vm_lane;
+
+struct vm_machine {
+    const vm_program *program;
+    const vm_launch *launch;
+    vkmat_status status;
+    bool bounding; /* whether rounding errors are tracked */
+    uint32_t group[3];
+    vm_cell *cells;
+
+    uint32_t next_op;
+    uint32_t *active; /* lanes, in rising order */
+    uint32_t active_count;
+    vm_lane *lanes;
+    uint32_t first_waiting;    /* the earliest op at which an inactive lane waits */
+    uint64_t steps, allowance; /* of the active lanes, since they came together */
+
+    vm_area *areas; /* the program's memories, then the launch's regions */
+    const vm_area *last_addressed;
+    uint8_t *shared;
+    vm_granule *granules;
+
+    /* Each barrier advances the clock, and orders what came before it within its scope. */
+    uint32_t clock, workgroup_synced;
+    uint32_t *subgroup_synced;
+    uint32_t subgroup_shift;
+    bool fenced;
+
+    /* Each has room for the program's scratch_count. */
+    vm_cell *elements;
+    double *values, *errors;
+};
+
+typedef struct vm_row {
+    vm_cell *cells;
+    uint32_t mask;
+} vm_row;
+
+#define VM_AT(row, lane) ((row).cells[(lane) & (row).mask])
+
+/* An op's operands are numbered through its inputs and on through its outputs. */
+static inline vm_row vm_row_of(const vm_machine *m, const vm_op *op, uint32_t operand)
+{
+    vm_slot slot = m->program->operands[op->operands + operand];
+    return (vm_row){m->cells + (slot & ~VM_SLOT_UNIFORM), slot & VM_SLOT_UNIFORM ? 0 : UINT32_MAX};
+}
+
+static inline vm_row vm_result_row(const vm_machine *m, const vm_op *op)
+{
+    return vm_row_of(m, op, op->inputs);
+}
+
+/* Runs the statement that follows with `lane` pointing to each active lane's number. */
+#define VM_EACH_LANE(lane, m, op)                                                                  \
+    for (const uint32_t *(lane) = (m)->active,                                                     \
+                        *end_ = (lane) + ((op)->flags & VM_OP_ONCE ? 1 : (m)->active_count);       \
+         (lane) < end_; (lane)++)
+
+/* ---- Arithmetic on single cells, as the op's kind and type say ---- */
+
+vm_cell vm_integer_apply(const vm_op *op, vm_cell a, vm_cell b);
+vm_cell vm_float_apply(const vm_machine *m, const vm_op *op, vm_cell a, vm_cell b);
+
+static inline vm_cell vm_apply(const vm_machine *m, const vm_op *op, vm_cell a, vm_cell b)
+{
+    return vm_is_float(op->type) ? vm_float_apply(m, op, a, b) : vm_integer_apply(op, a, b);
+}
+
+/* The error in an untainted float, counting that a device may take a subnormal for zero. */
+static inline double vm_error_in(vkmat_type type, uint64_t doubt, double value)
+{
+    double size = fabs(value);
+    return vm_as_double(doubt) + (size < vm_format_of(type)->smallest_normal ? size : 0);
+}
+
+/* The doubt in `result`, from the error that its operands carry in and the error of making it. */
+static inline uint64_t vm_doubt_of(vkmat_type type, double result, double carried, double made)
+{
+    if (!isfinite(result))
+        return 0;
+    double smallest = vm_format_of(type)->smallest_normal;
+    double bound = carried + made;
+    if (fabs(result) < smallest && (result != 0 || made != 0))
+        bound += smallest;
+    return isnan(bound) ? VM_UNBOUNDED : vm_double_bits(fabs(bound));
+}
+
+/* ---- Findings. The first one ends the run. ---- */
+
+typedef struct vm_words {
+    char text[400];
+} vm_words;
+
+/* "OpLoad %12 (gemm.comp:17)" */
+vm_words vm_describe_instruction(const vm_machine *m, uint32_t instruction);
+/* "invocation (1, 0, 0)", or "the subgroup of invocation (0, 0, 0)" */
+vm_words vm_describe_agent(const vm_machine *m, vm_agent agent);
+vm_words vm_describe_area(const vm_machine *m, const vm_area *area);
+
+void vm_report(vm_machine *m, const vm_op *op, vm_agent agent, const char *format, ...)
+    VM_PRINTF(4);
+/* `use` is what depends on the tainted cell, such as "a branch". */
+void vm_report_taint(vm_machine *m, const vm_op *op, vm_agent agent, vm_cell cell, const char *use);
+
+/* False, after a report, unless the `lanes` lanes of one scope follow from active[first] on. */
+bool vm_require_converged(vm_machine *m, const vm_op *op, uint32_t first, uint32_t lanes);
+
+/* ---- Memory ---- */
+
+typedef enum vm_intent { VM_READ, VM_WRITE, VM_ATOMIC_READ, VM_ATOMIC_WRITE } vm_intent;
+
+/* A place in an area; the offset may lie outside it. */
+typedef struct vm_spot {
+    const vm_area *area; /* NULL after a report */
+    int64_t offset;
+} vm_spot;
+
+/* Where a pointer leads, once `offset` is added to it. */
+vm_spot vm_follow(vm_machine *m, const vm_op *op, vm_agent agent, vm_cell pointer, int64_t offset);
+/* Moves `count` adjacent scalars of the op's width, with every check. False after a report. */
+bool vm_read(vm_machine *m, const vm_op *op, vm_agent agent, vm_spot spot, uint32_t count,
+             vm_cell *cells);
+bool vm_write(vm_machine *m, const vm_op *op, vm_agent agent, vm_spot spot, uint32_t count,
+              const vm_cell *cells);
+
+void vm_reset_shared(vm_machine *m);
+/* Notes an access to bytes of shared memory that are in bounds, and reports a race. */
+void vm_watch_shared(vm_machine *m, const vm_op *op, vm_agent agent, vm_spot spot, uint32_t bytes,
+                     vm_intent intent);
+
+/* ---- Cooperative matrices. `first` is a scope's first lane. ---- */
+
+/* Between the slots from `operand` on and a row-major array. */
+void vm_gather(const vm_machine *m, const vm_op *op, uint32_t operand, const vm_coop_type *type,
+               uint32_t first, vm_cell *elements);
+void vm_scatter(const vm_machine *m, const vm_op *op, const vm_coop_type *type, uint32_t first,
+                const vm_cell *elements);
+/* Runs `run` for each scope that has active lanes, all of which must be. */
+void vm_each_scope(vm_machine *m, const vm_op *op, uint32_t lanes,
+                   void (*run)(vm_machine *m, const vm_op *op, uint32_t first));
+/* Reads an operand that must be meaningful, and the same throughout the scope. */
+vm_cell vm_scope_operand(vm_machine *m, const vm_op *op, uint32_t operand, uint32_t first,
+                         const char *name);
+/* Where operand 0 points, which must be a multiple of `alignment` bytes. */
+vm_spot vm_tile_start(vm_machine *m, const vm_op *op, uint32_t first, uint32_t alignment);
+
+#endif

@@ -1,0 +1,125 @@
+/* The cooperative multiply-add. The op's kind holds the instruction's signedness and saturation. */
+#include "interp/execute/machine.h"
+#include "tensor/type.h"
+
+/* The machine's scratch arrays each hold A by rows, then B by columns, then C by rows. */
+typedef struct product {
+    uint32_t m, n, k;
+    uint32_t b, c; /* where those two start */
+    bool doubtful; /* some element of A or B has a doubt */
+} product;
+
+/* Reads the elements from `start` to `end` as numbers, and says whether any has a doubt. */
+static bool decode(vm_machine *m, uint32_t start, uint32_t end, vkmat_type type, bool is_signed)
+{
+    uint32_t width = vm_type(type)->bits;
+    uint64_t doubts = 0;
+    for (uint32_t i = start; i < end; i++) {
+        vm_cell *cell = &m->elements[i];
+        doubts |= cell->doubt;
+        if (vm_is_float(type))
+            m->values[i] = vm_float_value(type, cell->bits);
+        else if (is_signed)
+            cell->bits = (uint64_t)vm_signed(cell->bits, width);
+        if (m->bounding && vm_is_float(type))
+            m->errors[i] = vm_error_in(type, cell->doubt, m->values[i]);
+    }
+    return doubts != 0;
+}
+
+static product gather(vm_machine *m, const vm_op *op, uint32_t first)
+{
+    const vm_coop_type *a = &op->product.a, *b = &op->product.b, *c = &op->product.c;
+    product p = {a->rows, b->columns, a->columns, a->rows * a->columns};
+    p.c = p.b + p.k * p.n;
+    vm_gather(m, op, 0, a, first, m->elements);
+    vm_gather(m, op, a->length, b, first, m->elements + p.c);
+    for (uint32_t k = 0; k < p.k; k++)
+        for (uint32_t j = 0; j < p.n; j++)
+            m->elements[p.b + j * p.k + k] = m->elements[p.c + k * p.n + j];
+    vm_gather(m, op, a->length + b->length, c, first, m->elements + p.c);
+    p.doubtful = decode(m, 0, p.b, a->element,
+                        op->kind & SpvCooperativeMatrixOperandsMatrixASignedComponentsKHRMask);
+    p.doubtful |= decode(m, p.b, p.c, b->element,
+                         op->kind & SpvCooperativeMatrixOperandsMatrixBSignedComponentsKHRMask);
+    decode(m, p.c, p.c + p.m * p.n, c->element,
+           op->kind & SpvCooperativeMatrixOperandsMatrixCSignedComponentsKHRMask);
+    return p;
+}
+
+/* Each of these takes the places of a row of A, a column of B and an element of C. */
+
+static uint64_t integer_sum(const vm_machine *m, const vm_op *op, const product *p, uint32_t a,
+                            uint32_t b, uint32_t c)
+{
+    uint64_t sum = m->elements[c].bits, ones = vm_ones(op->width);
+    for (uint32_t k = 0; k < p->k; k++)
+        sum += m->elements[a + k].bits * m->elements[b + k].bits;
+    if (op->kind & SpvCooperativeMatrixOperandsSaturatingAccumulationKHRMask && op->width < 64) {
+        bool is_signed = op->kind & SpvCooperativeMatrixOperandsMatrixResultSignedComponentsKHRMask;
+        int64_t high = (int64_t)(ones >> is_signed), low = is_signed ? -high - 1 : 0;
+        sum = (uint64_t)((int64_t)sum > high ? high : (int64_t)sum < low ? low : (int64_t)sum);
+    }
+    return sum & ones;
+}
+
+static double float_sum(const vm_machine *m, const product *p, uint32_t a, uint32_t b, uint32_t c)
+{
+    const double *x = m->values + a, *y = m->values + b;
+    double even = m->values[c], odd = p->k & 1 ? x[p->k - 1] * y[p->k - 1] : -0.0;
+    for (uint32_t k = 0; k + 1 < p->k; k += 2) {
+        even += x[k] * y[k];
+        odd += x[k + 1] * y[k + 1];
+    }
+    return even + odd;
+}
+
+/* In whatever order a device adds, no partial sum exceeds the total of the terms of one sign. */
+static uint64_t float_doubt(const vm_machine *m, const vm_op *op, const product *p, uint32_t a,
+                            uint32_t b, uint32_t c, double sum)
+{
+    const vm_format *format = vm_format_of(op->type);
+    double total = fabs(m->values[c]), carried = m->errors[c];
+    bool whole = total == trunc(total);
+    for (uint32_t k = 0; k < p->k; k++) {
+        double x = fabs(m->values[a + k]), y = fabs(m->values[b + k]);
+        total += x * y;
+        carried += x * m->errors[b + k] + (y + m->errors[b + k]) * m->errors[a + k];
+        if (x * y < format->smallest_normal)
+            carried += x * y;
+        whole = whole && x * y == trunc(x * y);
+    }
+    if (whole && carried == 0 && total * format->epsilon <= 1)
+        return 0;
+    double made = format->epsilon * ((p->k + 1) * (total + fabs(sum)) / 2 + total);
+    return vm_doubt_of(op->type, sum, carried, made);
+}
+
+static vm_cell element(const vm_machine *m, const vm_op *op, const product *p, uint32_t a,
+                       uint32_t b, uint32_t c)
+{
+    uint64_t doubt = m->elements[c].doubt;
+    for (uint32_t k = 0; p->doubtful && k < p->k; k++)
+        doubt = vm_worse(doubt, vm_worse(m->elements[a + k].doubt, m->elements[b + k].doubt));
+    if (!vm_is_float(op->type))
+        return (vm_cell){integer_sum(m, op, p, a, b, c), doubt};
+    double sum = float_sum(m, p, a, b, c);
+    if (m->bounding && doubt < VM_UNBOUNDED)
+        doubt = float_doubt(m, op, p, a, b, c, sum);
+    return (vm_cell){vm_float_bits(op->type, sum, op->rounding), doubt};
+}
+
+static void multiply_add(vm_machine *m, const vm_op *op, uint32_t first)
+{
+    product p = gather(m, op, first);
+    uint32_t c = p.c;
+    for (uint32_t i = 0; i < p.m; i++)
+        for (uint32_t j = 0; j < p.n; j++, c++)
+            m->elements[c] = element(m, op, &p, i * p.k, p.b + j * p.k, c);
+    vm_scatter(m, op, &op->product.c, first, m->elements + p.c);
+}
+
+void vm_run_coop_product(vm_machine *m, const vm_op *op)
+{
+    vm_each_scope(m, op, op->product.c.lanes, multiply_add);
+}
