@@ -8,14 +8,7 @@
 #include <vkmat/target.h>
 
 static const tool_command *const commands[] = {
-    &probe_command,   &gemm_command, &op_command,
-#if __has_include("shader.c")
-    &shader_command,
-#endif
-#if __has_include("inspect.c")
-    &inspect_command,
-#endif
-    &tune_command,
+    &probe_command, &gemm_command, &op_command, &shader_command, &inspect_command, &tune_command,
 };
 
 static void print_help(FILE *file)

@@ -79,16 +79,58 @@ static vkmat_status generate(glslang_program_t *program, const glslang_input_t *
                                    module);
 }
 
-/* glslang's C interface parses only text that it has preprocessed. That text repeats the preamble's
- * directive above #version, where it may not stand, and its macros must not be expanded again. */
+/* The length of `line` up to its last digit if it is "#line N 0", and otherwise 0. */
+static size_t returns_to_main(const char *line)
+{
+    static const char directive[] = "#line ";
+    if (strncmp(line, directive, strlen(directive)) != 0)
+        return 0;
+    size_t length = strlen(directive) + strspn(line + strlen(directive), "0123456789");
+    return strncmp(line + length, " 0\n", 3) == 0 ? length + 1 : 0;
+}
+
+/* Preprocessed text repeats the preamble's directive above #version, where it may not stand. And
+ * after an include it returns to source 0, which glslang's OpLine ignores unless that has a name.
+ * Gives the mended text's size, and writes it unless `out` is NULL. */
+static size_t mend(const char *text, const char *path, char *out)
+{
+    size_t size = 0;
+    if (strncmp(text, INCLUDE_DIRECTIVE, strlen(INCLUDE_DIRECTIVE)) == 0)
+        text += strlen(INCLUDE_DIRECTIVE);
+    while (*text) {
+        size_t kept = returns_to_main(text);
+        size_t length = strcspn(text, "\n");
+        if (out && kept)
+            sprintf(out + size, "%.*s\"%s\"\n", (int)kept, text, path);
+        else if (out)
+            sprintf(out + size, "%.*s\n", (int)length, text);
+        size += (kept ? kept + strlen(path) + 2 : length) + 1;
+        text += length + (text[length] != '\0');
+    }
+    return size + 1;
+}
+
+/* glslang's C interface parses only text that it has preprocessed. */
 static bool parse(glslang_shader_t *shader, const glslang_input_t *input, const char *preamble)
 {
+    vm_includes *includes = input->callbacks_ctx;
     glslang_shader_set_preamble(shader, preamble);
     if (!glslang_shader_preprocess(shader, input))
         return false;
+    message name = {""};
+    append(&name, "%s", includes->options->path);
+    for (char *at = name.text; (at = strpbrk(at, "\"\r\n"));)
+        *at = '?';
     const char *text = glslang_shader_get_preprocessed_code(shader);
-    if (strncmp(text, INCLUDE_DIRECTIVE, strlen(INCLUDE_DIRECTIVE)) == 0)
-        glslang_shader_set_preprocessed_code(shader, text + strlen(INCLUDE_DIRECTIVE));
+    char *mended = calloc(mend(text, name.text, NULL), 1);
+    if (!mended) {
+        includes->out_of_memory = true;
+        return false;
+    }
+    mend(text, name.text, mended);
+    glslang_shader_set_preprocessed_code(shader, mended);
+    free(mended);
+    /* The macros have been expanded, and must not be again. */
     glslang_shader_set_preamble(shader, INCLUDE_DIRECTIVE);
     return glslang_shader_parse(shader, input);
 }

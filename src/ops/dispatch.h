@@ -26,7 +26,6 @@ typedef struct vm_dispatch {
     const vkmat_target *target;
     vm_bound *bound; /* the module's descriptors in their order, then those of VKMAT_SET_ADDRESS */
     uint32_t bound_count;
-    vkmat_target *own_target;
     vm_descriptor *descriptors;
     uint8_t *push; /* what args.push points to */
 } vm_dispatch;

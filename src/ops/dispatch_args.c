@@ -1,5 +1,6 @@
 /* Checking a dispatch's arguments against its module and device, and packing its host views. */
 #include "ops/dispatch.h"
+#include "runtime/backend.h"
 #include "tensor/view.h"
 
 #include <inttypes.h>
@@ -14,12 +15,7 @@ static vkmat_status settle_target(vm_dispatch *dispatch)
 {
     const vkmat_device *device = dispatch->device;
     vkmat_dispatch_args *args = &dispatch->args;
-    dispatch->target = &device->target;
-    if (device->is_reference && args->module->environment != device->target.environment) {
-        VM_TRY(vkmat_target_copy(&device->target, &dispatch->own_target));
-        dispatch->own_target->environment = args->module->environment;
-        dispatch->target = dispatch->own_target;
-    }
+    dispatch->target = vm_target_for(device, args->module);
     if (!args->step_budget)
         args->step_budget = device->step_budget;
     args->subgroup_size =
@@ -46,22 +42,27 @@ static vkmat_status settle_groups(vm_dispatch *dispatch)
     return VKMAT_OK;
 }
 
-/* The caller may leave out padding at the end, and members that get an address. */
+static bool gets_address(const vm_dispatch *dispatch, const vkmat_member *member)
+{
+    for (uint32_t i = 0; i < dispatch->bound_count; i++)
+        if (dispatch->descriptors[i].set == VKMAT_SET_ADDRESS &&
+            dispatch->descriptors[i].binding == member->offset)
+            return true;
+    return false;
+}
+
+/* The caller may leave out what follows the last member that does not get an address. */
 static uint64_t push_bytes_needed(const vm_dispatch *dispatch)
 {
-    const vkmat_block *block = NULL;
-    for (uint32_t i = 0; (block = vkmat_module_block(dispatch->args.module, i)); i++)
-        if (block->kind == VKMAT_BLOCK_PUSH)
-            break;
-    uint64_t needed = block ? block->size : 0;
-    for (uint32_t member = block ? block->member_count : 0; member-- > 0;) {
-        uint32_t offset = vkmat_block_member(block, member)->offset;
-        for (uint32_t i = 0; i < dispatch->bound_count; i++)
-            if (dispatch->descriptors[i].set == VKMAT_SET_ADDRESS &&
-                dispatch->descriptors[i].binding == offset && offset + sizeof(uint64_t) >= needed)
-                needed = offset;
+    const vkmat_block *block = vm_push_block(dispatch->args.module);
+    for (uint32_t i = block ? block->member_count : 0; i-- > 0;) {
+        const vkmat_member *member = vkmat_block_member(block, i);
+        if (!gets_address(dispatch, member))
+            return i + 1 == block->member_count
+                       ? block->size
+                       : member->offset + member->scalars * vkmat_type_bits(member->type) / 8;
     }
-    return needed;
+    return 0;
 }
 
 static vkmat_status copy_push(vm_dispatch *dispatch)
@@ -225,6 +226,5 @@ void vm_dispatch_end(vm_dispatch *dispatch)
     free(dispatch->bound);
     free(dispatch->descriptors);
     free(dispatch->push);
-    vkmat_target_destroy(dispatch->own_target);
     *dispatch = (vm_dispatch){0};
 }

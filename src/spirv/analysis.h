@@ -78,7 +78,8 @@ uint32_t vm_decoration_value(const vkmat_module *module, uint32_t id, uint32_t m
 const vm_instruction *vm_type_of(const vkmat_module *module, uint32_t value_id);
 static inline const char *vm_string_at(const vm_instruction *instruction, uint32_t word)
 {
-    return word < instruction->word_count ? (const char *)&instruction->words[word] : "";
+    return instruction && word < instruction->word_count ? (const char *)&instruction->words[word]
+                                                         : "";
 }
 
 /* constants.c and types.c: each fills in the fact of a declaration that is of its sort. */

@@ -127,6 +127,14 @@ static bool shape_fits(const vkmat_target *target, const vkmat_tuple *wanted,
     return !listed->flexible || target->has[VM_cooperativeMatrixFlexibleDimensions];
 }
 
+/* A plain KHR shader is held to the plainly listed shapes: one that runs only because an NV feature
+ * happens to be enabled would fail in any host that does not enable it. */
+static bool may_use(const vm_need *need, const vkmat_target *target, const vkmat_tuple *listed)
+{
+    return !listed->flexible || listed->scope == VKMAT_SCOPE_WORKGROUP || target->is_reference ||
+           need->module->analysis->needs->asks_for_flexible;
+}
+
 static bool tuple_fits(const vm_need *need, const vkmat_target *target, const vkmat_tuple *listed)
 {
     const vkmat_tuple *wanted = &need->tuple;
@@ -144,10 +152,18 @@ static bool tuple_fits(const vm_need *need, const vkmat_target *target, const vk
 
 static bool tuple_met(const vm_need *need, const trial *t)
 {
-    for (uint32_t i = 0; i < t->target->tuple_count; i++)
-        if (tuple_fits(need, t->target, &t->target->tuples[i]))
+    bool if_flexible = false;
+    for (uint32_t i = 0; i < t->target->tuple_count; i++) {
+        if (!tuple_fits(need, t->target, &t->target->tuples[i]))
+            continue;
+        if (may_use(need, t->target, &t->target->tuples[i]))
             return true;
-    vm_text_append(t->found, "it does not list that");
+        if_flexible = true;
+    }
+    vm_text_append(t->found, "%s",
+                   if_flexible
+                       ? "this one has it only for shaders that enable NV_cooperative_matrix2"
+                       : "this one does not");
     return false;
 }
 
@@ -179,7 +195,7 @@ static bool need_met(const vm_need *need, const trial *t)
         [VM_NEED_FULL_SUBGROUPS] = full_subgroups_met,
     };
     vkmat_environment environment =
-        t->target->takes_kernels ? need->module->environment : t->target->environment;
+        t->target->is_reference ? need->module->environment : t->target->environment;
     if (need->environments & 1U << environment)
         return need->kind >= VM_COUNT(judges) || judges[need->kind](need, t);
     if (need->environments)

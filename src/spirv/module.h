@@ -91,6 +91,9 @@ bool vm_constant(const vkmat_module *module, uint32_t id, uint32_t component, ui
 /* VKMAT_TYPE_DEFAULT for an id that is no scalar type. */
 vkmat_type vm_scalar_type(const vkmat_module *module, uint32_t type_id);
 
+/* NULL when the entry point uses no push constants. */
+const vkmat_block *vm_push_block(const vkmat_module *module);
+
 /* Modules are shared by counting: vkmat_module_destroy drops one reference. */
 vkmat_module *vm_module_retain(const vkmat_module *module);
 

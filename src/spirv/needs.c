@@ -21,6 +21,20 @@ vm_phrase vm_phrase_of(const char *format, ...)
     return phrase;
 }
 
+/* " at FILE:LINE" for an instruction in a function that has line information. */
+static vm_phrase line_phrase(const vkmat_module *module, const vm_instruction *at)
+{
+    const vm_instruction *first = module->instructions + module->first_function;
+    while (at > first && at->opcode != SpvOpLine && at->opcode != SpvOpNoLine &&
+           at->opcode != SpvOpLabel)
+        at--;
+    if (at->opcode != SpvOpLine)
+        return (vm_phrase){""};
+    const char *path = vm_string_at(vm_definition(module, at->words[1]), 2);
+    const char *slash = strrchr(path, '/');
+    return vm_phrase_of(" at %.60s:%u", slash ? slash + 1 : path, at->words[2]);
+}
+
 static vm_phrase cause_phrase(const vkmat_module *module, const vm_instruction *instruction)
 {
     if (!instruction)
@@ -29,8 +43,11 @@ static vm_phrase cause_phrase(const vkmat_module *module, const vm_instruction *
     const char *name = vm_name(module, instruction->result_id, VM_NO_MEMBER);
     if (*name)
         return vm_phrase_of("%%%u = %s, named %.60s", instruction->result_id, opcode, name);
+    vm_phrase line = line_phrase(module, instruction);
     if (instruction->result_id)
-        return vm_phrase_of("%%%u = %s", instruction->result_id, opcode);
+        return vm_phrase_of("%%%u = %s%s", instruction->result_id, opcode, line.text);
+    if (*line.text)
+        return vm_phrase_of("%s%s", opcode, line.text);
     return vm_phrase_of("%s at word %td", opcode, instruction->words - module->words);
 }
 

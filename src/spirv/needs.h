@@ -31,8 +31,10 @@ typedef struct vm_needs {
     vm_need *items;
     size_t count, capacity;
     const vkmat_module *module;
-    bool workgroup_scope; /* some cooperative matrix has it */
-    vkmat_status status;  /* the first failure to add one */
+    bool workgroup_scope;   /* some cooperative matrix has it */
+    bool asks_for_flexible; /* it declares NV_cooperative_matrix2, in SPIR-V or in its source */
+    bool is_graph;
+    vkmat_status status; /* the first failure to add one */
 } vm_needs;
 
 /* Adds a need with copies of its texts, unless one with the same `what` is there. Without a text of

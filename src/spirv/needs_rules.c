@@ -49,12 +49,11 @@ static bool read_cooperative(const vkmat_module *module, const vm_instruction *t
 static void need_tuple(vm_needs *needs, const char *what, vkmat_tuple tuple, bool any_signedness,
                        const vm_instruction *instruction)
 {
-    vm_need need = {
-        {what, NULL, "a device that lists it, or a shape and types that this one lists"},
-        .kind = VM_NEED_TUPLE,
-        .environments = VM_IN_VULKAN,
-        .tuple = tuple,
-        .any_signedness = any_signedness};
+    vm_need need = {{what, NULL, "a device that lists it"},
+                    .kind = VM_NEED_TUPLE,
+                    .environments = VM_IN_VULKAN,
+                    .tuple = tuple,
+                    .any_signedness = any_signedness};
     vm_need_add(needs, need, instruction);
 }
 
@@ -239,8 +238,15 @@ static void import_rule(vm_needs *needs, const vm_instruction *instruction)
         vm_need_feature(needs, "the TOSA instruction set", "VK_ARM_data_graph", instruction);
 }
 
+static void extension_rule(vm_needs *needs, const vm_instruction *instruction)
+{
+    if (strstr(vm_string_at(instruction, 1), "_NV_cooperative_matrix2"))
+        needs->asks_for_flexible = true;
+}
+
 static void graph_rule(vm_needs *needs, const vm_instruction *instruction)
 {
+    needs->is_graph = true;
     need_change(needs, "a data-graph pipeline",
                 "a host program that uses VK_ARM_data_graph. vkmat runs compute shaders, and has "
                 "TOSA's layout operations as ready-made ones",
@@ -270,6 +276,8 @@ void vm_need_for_instruction(vm_needs *needs, const vm_instruction *instruction)
         {SpvOpExecutionMode, SpvOpExecutionMode, float_control_rule},
         {SpvOpVariable, SpvOpVariable, variable_rule},
         {SpvOpTypeArray, SpvOpTypeArray, array_rule},
+        {SpvOpExtension, SpvOpExtension, extension_rule},
+        {SpvOpSourceExtension, SpvOpSourceExtension, extension_rule},
         {SpvOpExtInstImport, SpvOpExtInstImport, import_rule},
         {SpvOpGraphEntryPointARM, SpvOpGraphEntryPointARM, graph_rule},
         {SpvOpDecorationGroup, SpvOpDecorationGroup, decoration_group_rule},
@@ -405,7 +413,8 @@ void vm_need_for_resources(vm_needs *needs)
     const vkmat_module *module = needs->module;
     const vm_record *model = vm_record_of(VM_KIND_EXECUTION_MODEL, module->entry_model);
     if (!module->entry_id || !model) {
-        need_change(needs, "a compute entry point", "adding one: it has none", NULL);
+        if (!needs->is_graph)
+            need_change(needs, "a module without an entry point", "a compute entry point", NULL);
     } else if (model->value != SpvExecutionModelGLCompute &&
                model->value != SpvExecutionModelKernel) {
         need_change(needs, vm_phrase_of("the %s stage", model->name).text,

@@ -161,10 +161,7 @@ vkmat_status vkmat_module_unpack(const vkmat_module *module, uint32_t set, uint3
 static vkmat_status find_push_member(const vkmat_module *module, const char *name,
                                      const vkmat_block **found, uint32_t *index)
 {
-    const vkmat_block *block = NULL;
-    for (uint32_t i = 0; (block = vkmat_module_block(module, i)); i++)
-        if (block->kind == VKMAT_BLOCK_PUSH)
-            break;
+    const vkmat_block *block = vm_push_block(module);
     if (!block)
         return vm_invalid("the entry point uses no push constants");
     vm_text names = {0};

@@ -243,6 +243,31 @@ static vkmat_status reflect_declaration(const vkmat_module *module, const vm_ins
     return VKMAT_OK;
 }
 
+static int compare_constants(const void *left, const void *right)
+{
+    const vkmat_spec_constant *x = left;
+    const vkmat_spec_constant *y = right;
+    return x->id != y->id ? (x->id > y->id) - (x->id < y->id) : strcmp(y->name, x->name);
+}
+
+/* By id. glslang declares a local size twice under one id, without a name. */
+static void sort_constants(vm_reflection *r)
+{
+    if (r->constant_count)
+        qsort(r->constants, r->constant_count, sizeof *r->constants, compare_constants);
+    size_t kept = 0;
+    for (size_t i = 0; i < r->constant_count; i++) {
+        const constant_record record = r->constants[i];
+        if (kept && !*record.constant.name &&
+            r->constants[kept - 1].constant.id == record.constant.id)
+            continue;
+        r->constants[kept] = record;
+        r->constants[kept].constant.value.host = &r->constants[kept].bits;
+        kept++;
+    }
+    r->constant_count = kept;
+}
+
 vkmat_status vm_reflect(vkmat_module *module)
 {
     vm_reflection *r = module->analysis->reflection = calloc(1, sizeof *r);
@@ -259,8 +284,7 @@ vkmat_status vm_reflect(vkmat_module *module)
     };
     for (size_t i = 0; i < module->first_function; i++)
         VM_TRY(reflect_declaration(module, &module->instructions[i], r));
-    for (size_t i = 0; i < r->constant_count; i++)
-        r->constants[i].constant.value.host = &r->constants[i].bits;
+    sort_constants(r);
     VM_TRY(reflect_blocks(module, r));
     return reflect_unused(module, r);
 }
@@ -292,6 +316,13 @@ const vkmat_block *vkmat_module_block(const vkmat_module *module, uint32_t index
 {
     const vm_reflection *r = module ? module->analysis->reflection : NULL;
     return r && index < r->used_count ? &r->blocks[index].block : NULL;
+}
+
+const vkmat_block *vm_push_block(const vkmat_module *module)
+{
+    const vm_reflection *r = module->analysis->reflection;
+    const vkmat_block *last = r->used_count ? &r->blocks[r->used_count - 1].block : NULL;
+    return last && last->kind == VKMAT_BLOCK_PUSH ? last : NULL;
 }
 
 const vkmat_block *vkmat_module_unused_block(const vkmat_module *module, uint32_t index)

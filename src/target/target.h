@@ -155,9 +155,9 @@ struct vkmat_target {
     vkmat_environment environment;
     vkmat_device_kind kind;
     uint32_t vendor_id, device_id, driver_version;
-    uint32_t vulkan;    /* major << 22 | minor << 12 | patch */
-    uint32_t spirv;     /* the version to emit, and the newest to accept */
-    bool takes_kernels; /* as well as its own environment's modules: only "cpu" does */
+    uint32_t vulkan;   /* major << 22 | minor << 12 | patch */
+    uint32_t spirv;    /* the version to emit, and the newest to accept */
+    bool is_reference; /* "cpu", which takes Kernel modules too, and matrices of any size */
     bool unified_memory;
     bool has[VM_FEATURE_COUNT];
     uint64_t limit[VM_LIMIT_COUNT];

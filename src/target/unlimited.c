@@ -35,7 +35,7 @@ void vm_target_unlimited(vkmat_target *target)
         .kind = VKMAT_DEVICE_SOFTWARE,
         .vulkan = VM_VULKAN(1, 4),
         .spirv = VKMAT_SPIRV(1, 6),
-        .takes_kernels = true,
+        .is_reference = true,
         .unified_memory = true,
     };
     for (size_t i = 0; i < VM_FEATURE_COUNT; i++)
