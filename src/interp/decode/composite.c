@@ -19,7 +19,7 @@ static void construct(vm_decoder *d)
  * depends on the device, so an index past it is undefined rather than invalid: that gives -1. */
 static int64_t position_in(vm_decoder *d, uint32_t type, uint32_t word)
 {
-    vm_cursor cursor = {type};
+    vm_part_cursor cursor = {type};
     for (; word < d->at->word_count; word++) {
         if (vm_type_word(d, cursor.type, 0) == SpvOpTypeCooperativeMatrixKHR &&
             d->at->words[word] >= vm_child_count(d, cursor.type))

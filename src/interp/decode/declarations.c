@@ -155,7 +155,7 @@ static void lower_input(vm_decoder *d, const vm_variable *variable)
     vm_value value = vm_new_value(d, variable->type);
     for (uint32_t i = 0; i < value.count; i++)
         vm_set_part(d, value, i, vm_builtin(d, *id, i, vm_width_of(d, variable->type)));
-    vm_store(d, pointer, value, 0);
+    vm_store_through(d, pointer, value, 0);
     for (uint32_t i = 0; i < value.count && vm_decoding(d); i++)
         d->known[pointer.cursor.offset + i].constant = true;
     vm_define(d, pointer);
@@ -168,8 +168,8 @@ static void lower_push_constants(vm_decoder *d, const vm_variable *variable)
         vm_define(d, pointer);
         return;
     }
-    pointer.cursor = (vm_cursor){variable->type, variable->offset};
-    vm_define(d, vm_load(d, pointer, 0));
+    pointer.cursor = (vm_part_cursor){variable->type, variable->offset};
+    vm_define(d, vm_load_through(d, pointer, 0));
 }
 
 static void lower_global(vm_decoder *d, const vm_variable *variable)

@@ -34,19 +34,19 @@ typedef struct vm_type_facts {
 } vm_type_facts;
 
 /* A place relative to a pointer: in bytes, or in slots within a variable. */
-typedef struct vm_cursor {
+typedef struct vm_part_cursor {
     uint32_t type;
     int64_t offset;
     uint32_t matrix_stride; /* from the enclosing struct's member; 0 for none */
     bool row_major;
-} vm_cursor;
+} vm_part_cursor;
 
 /* What an id stands for: a list of slots, a matrix's by columns. A pointer has one, to which its
  * cursor's offset is yet to be added. */
 typedef struct vm_value {
     uint32_t type;
     uint32_t first, count; /* among the decoder's parts */
-    vm_cursor cursor;
+    vm_part_cursor cursor;
 } vm_value;
 
 /* The latest load or store of a variable slot. */
@@ -120,8 +120,8 @@ vm_coop_type vm_coop_type_of(vm_decoder *d, uint32_t type);
 uint32_t vm_known_integer(vm_decoder *d, uint32_t id);
 
 /* Both count slots if `in_slots`, and else bytes. */
-vm_cursor vm_child_cursor(vm_decoder *d, vm_cursor parent, uint64_t index, bool in_slots);
-uint64_t vm_child_stride(vm_decoder *d, vm_cursor parent, bool in_slots);
+vm_part_cursor vm_child_cursor(vm_decoder *d, vm_part_cursor parent, uint64_t index, bool in_slots);
+uint64_t vm_child_stride(vm_decoder *d, vm_part_cursor parent, bool in_slots);
 /* The bytes up to the end of a type's last scalar. */
 uint64_t vm_extent_of(vm_decoder *d, uint32_t type);
 
@@ -194,8 +194,8 @@ uint32_t vm_storage_of(const vm_decoder *d, vm_value pointer);
 vm_value vm_pointer(vm_decoder *d, uint32_t type, vm_slot slot, int64_t offset);
 /* An op on scalars of `width` bits at the pointer, which is not into a variable. */
 vm_op vm_access_op(vm_decoder *d, vm_handler *run, vm_value pointer, uint32_t width);
-vm_value vm_load(vm_decoder *d, vm_value pointer, uint32_t alignment);
-void vm_store(vm_decoder *d, vm_value pointer, vm_value value, uint32_t alignment);
+vm_value vm_load_through(vm_decoder *d, vm_value pointer, uint32_t alignment);
+void vm_store_through(vm_decoder *d, vm_value pointer, vm_value value, uint32_t alignment);
 /* A variable in slots, as a pointer of this type. */
 vm_value vm_new_variable(vm_decoder *d, uint32_t type);
 vm_slot vm_builtin(vm_decoder *d, uint32_t id, uint32_t component, uint32_t width);

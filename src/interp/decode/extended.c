@@ -203,7 +203,7 @@ static void lower_pair(vm_decoder *d, const char *first_name, const char *second
         vm_set_part(d, result, i,
                     i < first.count ? vm_part(d, first, i) : vm_part(d, second, i - first.count));
     if (pointer.type)
-        vm_store(d, pointer, second, 0);
+        vm_store_through(d, pointer, second, 0);
 }
 
 static bool lower_two_results(vm_decoder *d, const char *name)

@@ -20,7 +20,7 @@ vm_value vm_pointer(vm_decoder *d, uint32_t type, vm_slot slot, int64_t offset)
     vm_value pointer = vm_new_parts(d, 1);
     vm_set_part(d, pointer, 0, slot);
     pointer.type = type;
-    pointer.cursor = (vm_cursor){vm_type_word(d, type, 3), offset};
+    pointer.cursor = (vm_part_cursor){vm_type_word(d, type, 3), offset};
     return pointer;
 }
 
@@ -109,7 +109,7 @@ typedef struct transfer {
     uint32_t next;
 } transfer;
 
-static void move_adjacent(vm_decoder *d, transfer *t, vm_cursor cursor, uint32_t count,
+static void move_adjacent(vm_decoder *d, transfer *t, vm_part_cursor cursor, uint32_t count,
                           uint32_t width)
 {
     vm_op op = vm_access_op(d, t->storing ? vm_run_store : vm_run_load, t->pointer, width);
@@ -133,7 +133,7 @@ static void move_adjacent(vm_decoder *d, transfer *t, vm_cursor cursor, uint32_t
     vm_emit(d, op);
 }
 
-static void move(vm_decoder *d, transfer *t, vm_cursor cursor)
+static void move(vm_decoder *d, transfer *t, vm_part_cursor cursor)
 {
     const vm_type_facts *facts = vm_facts(d, cursor.type);
     uint32_t count = vm_child_count(d, cursor.type);
@@ -147,7 +147,7 @@ static void move(vm_decoder *d, transfer *t, vm_cursor cursor)
             move(d, t, vm_child_cursor(d, cursor, i, false));
 }
 
-vm_value vm_load(vm_decoder *d, vm_value pointer, uint32_t alignment)
+vm_value vm_load_through(vm_decoder *d, vm_value pointer, uint32_t alignment)
 {
     if (in_slots(d, pointer))
         return load_variable(d, pointer);
@@ -156,7 +156,7 @@ vm_value vm_load(vm_decoder *d, vm_value pointer, uint32_t alignment)
     return t.value;
 }
 
-void vm_store(vm_decoder *d, vm_value pointer, vm_value value, uint32_t alignment)
+void vm_store_through(vm_decoder *d, vm_value pointer, vm_value value, uint32_t alignment)
 {
     if (value.count != vm_facts(d, pointer.cursor.type)->scalars || pointer.count != 1)
         vm_malformed(d);
@@ -193,7 +193,7 @@ static void lower_access_chain(vm_decoder *d, bool has_element)
 {
     vm_value base = vm_value_of(d, vm_operand_word(d, 3));
     vm_slot slot = has_element ? step_sideways(d, base) : vm_part(d, base, 0);
-    vm_cursor cursor = base.cursor;
+    vm_part_cursor cursor = base.cursor;
     bool slots = in_slots(d, base);
     for (uint32_t word = 4 + has_element; word < d->at->word_count && vm_decoding(d); word++) {
         uint32_t length = vm_child_count(d, cursor.type);
@@ -220,7 +220,7 @@ static void lower_variable(vm_decoder *d)
         vm_operand_word(d, 4)
             ? vm_operand(d, 4)
             : vm_splat(d, pointer.cursor.type, vm_tainted_literal(d, VM_TAINT_UNSET_VARIABLE));
-    vm_store(d, pointer, initial, 0);
+    vm_store_through(d, pointer, initial, 0);
     vm_define(d, pointer);
 }
 
@@ -258,14 +258,16 @@ bool vm_lower_memory(vm_decoder *d)
         lower_variable(d);
         return true;
     case SpvOpLoad:
-        vm_define(d, vm_load(d, vm_value_of(d, vm_operand_word(d, 3)), alignment_at(d, 4)));
+        vm_define(d, vm_load_through(d, vm_value_of(d, vm_operand_word(d, 3)), alignment_at(d, 4)));
         return true;
     case SpvOpStore:
-        vm_store(d, vm_value_of(d, vm_operand_word(d, 1)), vm_operand(d, 2), alignment_at(d, 3));
+        vm_store_through(d, vm_value_of(d, vm_operand_word(d, 1)), vm_operand(d, 2),
+                         alignment_at(d, 3));
         return true;
     case SpvOpCopyMemory:
-        vm_store(d, vm_value_of(d, vm_operand_word(d, 1)),
-                 vm_load(d, vm_value_of(d, vm_operand_word(d, 2)), 0), alignment_at(d, 3));
+        vm_store_through(d, vm_value_of(d, vm_operand_word(d, 1)),
+                         vm_load_through(d, vm_value_of(d, vm_operand_word(d, 2)), 0),
+                         alignment_at(d, 3));
         return true;
     case SpvOpAccessChain:
     case SpvOpInBoundsAccessChain:

@@ -154,7 +154,7 @@ void vm_declare_type(vm_decoder *d)
         d->types[type] = facts;
 }
 
-uint64_t vm_child_stride(vm_decoder *d, vm_cursor parent, bool in_slots)
+uint64_t vm_child_stride(vm_decoder *d, vm_part_cursor parent, bool in_slots)
 {
     const vm_type_facts *child = vm_facts(d, vm_type_word(d, parent.type, 2));
     if (in_slots)
@@ -169,9 +169,10 @@ uint64_t vm_child_stride(vm_decoder *d, vm_cursor parent, bool in_slots)
     return stride ? *stride : child->size;
 }
 
-static vm_cursor member_cursor(vm_decoder *d, vm_cursor parent, uint32_t index, bool in_slots)
+static vm_part_cursor member_cursor(vm_decoder *d, vm_part_cursor parent, uint32_t index,
+                                    bool in_slots)
 {
-    vm_cursor member = {vm_type_word(d, parent.type, 2 + index), parent.offset};
+    vm_part_cursor member = {vm_type_word(d, parent.type, 2 + index), parent.offset};
     const uint32_t *offset = vm_decoration(d->module, parent.type, index, SpvDecorationOffset);
     if (offset && !in_slots) {
         const uint32_t *stride =
@@ -190,13 +191,13 @@ static vm_cursor member_cursor(vm_decoder *d, vm_cursor parent, uint32_t index, 
     return member;
 }
 
-vm_cursor vm_child_cursor(vm_decoder *d, vm_cursor parent, uint64_t index, bool in_slots)
+vm_part_cursor vm_child_cursor(vm_decoder *d, vm_part_cursor parent, uint64_t index, bool in_slots)
 {
     uint32_t opcode = vm_type_word(d, parent.type, 0);
-    vm_cursor child = parent;
+    vm_part_cursor child = parent;
     if (opcode != SpvOpTypeRuntimeArray && index >= vm_child_count(d, parent.type)) {
         vm_malformed(d);
-        return (vm_cursor){0};
+        return (vm_part_cursor){0};
     }
     if (opcode == SpvOpTypeStruct) {
         child = member_cursor(d, parent, (uint32_t)index, in_slots);
@@ -208,7 +209,7 @@ vm_cursor vm_child_cursor(vm_decoder *d, vm_cursor parent, uint64_t index, bool 
     return child;
 }
 
-static int64_t end_of(vm_decoder *d, vm_cursor cursor)
+static int64_t end_of(vm_decoder *d, vm_part_cursor cursor)
 {
     uint32_t count = vm_child_count(d, cursor.type);
     if (!count)
@@ -224,5 +225,5 @@ static int64_t end_of(vm_decoder *d, vm_cursor cursor)
 
 uint64_t vm_extent_of(vm_decoder *d, uint32_t type)
 {
-    return (uint64_t)end_of(d, (vm_cursor){type});
+    return (uint64_t)end_of(d, (vm_part_cursor){type});
 }
