@@ -1,0 +1,243 @@
+/* Checking what a device makes of a module against what the interpreter makes of it. */
+#include "interp/interp.h"
+#include "ops/dispatch.h"
+#include "ref/number.h"
+#include "ref/tally.h"
+#include "tensor/view.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Buffers lie this far apart, so that no overrun of one lands in the next. */
+#define ADDRESS_SPACING ((uint64_t)1 << 44)
+
+typedef struct check {
+    vm_dispatch dispatch;
+    vkmat_check_options options;
+    /* One of each for each binding. The interpreter works on its own copy of one that is written.
+     */
+    vm_region *regions;
+    vm_trace *traces;
+    uint8_t **before;
+    vm_tracing tracing;
+} check;
+
+static vkmat_status prepare_binding(check *c, uint32_t index)
+{
+    const vm_bound *bound = &c->dispatch.bound[index];
+    const vm_descriptor *descriptor = bound->descriptor;
+    if (!bound->layout)
+        return vm_invalid("%s is in device memory, and a check needs a host view", bound->name);
+    vm_region *region = &c->regions[index];
+    *region =
+        (vm_region){bound->bytes,    bound->size,         0,
+                    descriptor->set, descriptor->binding, descriptor->set != VKMAT_SET_ADDRESS};
+    if (!region->bound) {
+        region->address = (index + 1) * ADDRESS_SPACING;
+        vm_dispatch_set_address(&c->dispatch, bound, region->address);
+    }
+    /* Two copies of the bytes, a flag for each, and a bound for each word. */
+    size_t room = (size_t)bound->size / 8 * 8 + 8;
+    if (!descriptor->written)
+        return VKMAT_OK;
+    uint8_t *memory = c->before[index] = calloc(room, 3 + sizeof(double) / 4);
+    if (!memory)
+        return vm_out_of_memory();
+    memcpy(memory, bound->bytes, (size_t)bound->size);
+    region->data = memcpy(memory + room, bound->bytes, (size_t)bound->size);
+    c->traces[index] = (vm_trace){memory + 2 * room, (double *)(void *)(memory + 3 * room)};
+    return VKMAT_OK;
+}
+
+static vkmat_status interpret(check *c)
+{
+    const vkmat_dispatch_args *args = &c->dispatch.args;
+    uint32_t count = c->dispatch.bound_count;
+    c->regions = calloc(count + 1, sizeof *c->regions);
+    c->traces = calloc(count + 1, sizeof *c->traces);
+    c->before = calloc(count + 1, sizeof *c->before);
+    if (!c->regions || !c->traces || !c->before)
+        return vm_out_of_memory();
+    for (uint32_t i = 0; i < count; i++)
+        VM_TRY(prepare_binding(c, i));
+    c->tracing = (vm_tracing){c->traces, 0, c->options.progress, c->options.progress_user};
+    vm_launch launch = {c->regions,
+                        count,
+                        args->push,
+                        args->push_size,
+                        {args->groups[0], args->groups[1], args->groups[2]},
+                        args->step_budget,
+                        &c->tracing};
+    vm_program *program = NULL;
+    VM_TRY(vm_program_create(args->module, c->dispatch.target, args->subgroup_size, &program));
+    vkmat_status status = vm_program_run(program, &launch);
+    vm_program_destroy(program);
+    return status;
+}
+
+/* One element, as it lies in the block. */
+typedef struct element {
+    vkmat_type type;
+    uint64_t actual, expected, before;
+    double bound;
+    bool written;
+} element;
+
+static element element_at(const check *c, uint32_t index, int64_t position)
+{
+    const vm_bound *bound = &c->dispatch.bound[index];
+    vm_place place = vm_layout_place(bound->layout, position);
+    element e = {place.type, .bound = c->traces[index].bound[place.offset / 4]};
+    uint32_t bits = vkmat_type_bits(place.type);
+    uint8_t *const sources[] = {bound->bytes, c->regions[index].data, c->before[index]};
+    uint64_t *const results[] = {&e.actual, &e.expected, &e.before};
+    for (size_t i = 0; i < VM_COUNT(sources); i++) {
+        vkmat_view scalar = {.host = sources[i] + place.offset, .type = place.type};
+        *results[i] = vm_element_bits(&scalar, bits == 4 ? position % 2 : 0);
+    }
+    for (uint32_t byte = 0; byte * 8 < bits; byte++)
+        e.written |= c->traces[index].written[place.offset + byte];
+    return e;
+}
+
+/* A float that a shader rounds and packs by integer arithmetic keeps the bound that it had before.
+ * Rounding can turn any difference at all into a whole step of the narrow type. */
+static double float_bound(const element *e, double expected)
+{
+    if (e->bound == 0 || vkmat_type_bits(e->type) >= 32)
+        return e->bound;
+    return e->bound +
+           vm_ref_epsilon(e->type) * fmax(fabs(expected) + e->bound, vm_ref_least_normal(e->type));
+}
+
+/* An integer has a bound when it was made from an inexact float: by conversion, or as its bits. */
+static bool integers_agree(const element *e, double actual, double expected)
+{
+    if (e->actual == e->expected || e->bound == 0)
+        return e->actual == e->expected;
+    if (e->bound >= 1 || vkmat_type_bits(e->type) < 32)
+        return fabs(actual - expected) <= e->bound;
+    vkmat_type real = vkmat_type_bits(e->type) == 32 ? VKMAT_F32 : VKMAT_F64;
+    double x = vm_ref_decode(real, e->actual), y = vm_ref_decode(real, e->expected);
+    return fabs(y) >= vm_ref_least_normal(real) && fabs(x - y) <= e->bound;
+}
+
+static void judge(vm_tally *tally, int64_t position, const element *e)
+{
+    double actual = vm_ref_decode(e->type, e->actual);
+    double expected = vm_ref_decode(e->type, e->expected);
+    bool is_float = vkmat_type_is_float(e->type);
+    uint64_t mismatches = tally->report.mismatches;
+    if (!e->written)
+        vm_tally_unwritten(tally, position, e->actual != e->expected, actual, expected);
+    else if (isinf(e->bound) && !vm_check_has_tolerance(tally->options))
+        vm_tally_exact(tally, position, true, actual, expected);
+    else if (is_float)
+        vm_tally_float(tally, position, actual, expected, float_bound(e, expected));
+    else
+        vm_tally_exact(tally, position, integers_agree(e, actual, expected), actual, expected);
+    if (e->written && e->actual == e->before && tally->report.mismatches > mismatches)
+        vm_tally_unwritten(tally, position, false, actual, expected); /* by the device */
+}
+
+/* The elements whose bound is so wide that nearly any value would pass. */
+static uint64_t count_unjudged(const check *c, uint32_t index, int64_t count)
+{
+    double largest = 0;
+    uint64_t unjudged = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int64_t position = 0; position < count; position++) {
+            element e = element_at(c, index, position);
+            double size = fabs(vm_ref_decode(e.type, e.expected));
+            if (pass == 0 && e.written && isfinite(size))
+                largest = fmax(largest, size);
+            unjudged += pass == 1 && e.written && e.bound > largest;
+        }
+    }
+    return unjudged;
+}
+
+static void describe_method(const check *c, uint64_t unjudged, vkmat_report *report)
+{
+    char *text = report->method;
+    size_t size = sizeof report->method;
+    bool given = vm_check_has_tolerance(&c->options);
+    int length = snprintf(text, size, "against the interpreter, within %s",
+                          given ? "the given tolerance" : "a running error bound");
+    if (unjudged && !given)
+        snprintf(text + length, size - length,
+                 "; %" PRIu64 " unjudged: ill-conditioned or ordered by atomics", unjudged);
+    else if (c->tracing.close_calls && !report->passed)
+        snprintf(text + length, size - length, "; %" PRIu64 " branches hung on rounding error",
+                 c->tracing.close_calls);
+}
+
+static vkmat_status compare_binding(const check *c, uint32_t index, vkmat_report *report)
+{
+    const vm_bound *bound = &c->dispatch.bound[index];
+    int64_t count = vm_view_count(&bound->view);
+    vm_tally tally;
+    vm_tally_begin(&tally, &bound->view, &c->options, bound->name, "");
+    for (int64_t position = 0; position < count; position++) {
+        element e = element_at(c, index, position);
+        judge(&tally, position, &e);
+    }
+    return vm_tally_finish(&tally, report);
+}
+
+/* The report is of the binding with the most mismatches, or failing that the most unwritten
+ * elements. When all pass, its counts are of them all. */
+static vkmat_status compare(const check *c, vkmat_report *result)
+{
+    vkmat_report chosen = {sizeof chosen, .passed = 1, .subject = "no written binding"};
+    uint64_t elements = 0, unwritten = 0, unjudged = 0, compared = 0;
+    for (uint32_t i = 0; i < c->dispatch.bound_count; i++) {
+        if (!c->before[i])
+            continue;
+        vkmat_report report = VKMAT_REPORT();
+        VM_TRY(compare_binding(c, i, &report));
+        if (!compared++ || report.mismatches > chosen.mismatches ||
+            (chosen.passed && report.unwritten > chosen.unwritten))
+            chosen = report;
+        elements += report.elements;
+        unwritten += report.unwritten;
+        unjudged += count_unjudged(c, i, (int64_t)report.elements);
+    }
+    if (chosen.passed && compared > 1) {
+        chosen.elements = elements;
+        chosen.unwritten = unwritten;
+        snprintf(chosen.subject, sizeof chosen.subject, "%" PRIu64 " bindings", compared);
+    }
+    describe_method(c, unjudged, &chosen);
+    return vm_write_result("vkmat_report", &chosen, sizeof chosen, result);
+}
+
+static vkmat_status run_both(check *c, const vkmat_check_options *options, vkmat_report *report)
+{
+    VM_TRY(vm_read_options("vkmat_check_options", options, &c->options, sizeof c->options));
+    VM_TRY(vm_check_options_valid(&c->options));
+    VM_TRY(interpret(c));
+    VM_TRY(vm_dispatch_run(&c->dispatch));
+    VM_TRY(compare(c, report));
+    return vm_dispatch_unpack(&c->dispatch);
+}
+
+vkmat_status vkmat_dispatch_check(vkmat_device *device, const vkmat_dispatch_args *args,
+                                  const vkmat_check_options *options, vkmat_report *report)
+{
+    VM_REQUIRE(report);
+    check c = {0};
+    vkmat_status status = vm_dispatch_begin(device, args, &c.dispatch);
+    if (status == VKMAT_OK)
+        status = run_both(&c, options, report);
+    for (uint32_t i = 0; c.before && i < c.dispatch.bound_count; i++)
+        free(c.before[i]);
+    free(c.before);
+    free(c.traces);
+    free(c.regions);
+    vm_dispatch_end(&c.dispatch);
+    return status;
+}
