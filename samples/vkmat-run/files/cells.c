@@ -84,7 +84,11 @@ static const char *after_line(const char *line)
 static bool has_only_numbers(const char *line)
 {
     char end = line[strspn(line, BLANKS DIGITS "\"+-.,;|eEdDnNaAiIfF")];
-    return (!end || end == '\n') && line[strspn(line, BLANKS "\",;|")] > '\n';
+    /* Those letters also spell words, but a word does not start as a number does. */
+    const char *first = line + strspn(line, BLANKS "\"+-.,;|");
+    bool starts_well = strspn(first, DIGITS) || starts_with_folded(first, "nan") ||
+                       starts_with_folded(first, "inf");
+    return (!end || end == '\n') && starts_well;
 }
 
 /* Whether a space parts two numbers, rather than two groups of one number's digits. */
