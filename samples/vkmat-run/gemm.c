@@ -227,25 +227,33 @@ static vkmat_view result_of(const gemm_problem *problem)
     return problem->b_is_vector ? without_axis(result, result.rank - 1) : result;
 }
 
-/* Fails with SYSTEM_FAILED where the operands do not fit. */
-static outcome plan_resident(const gemm_problem *problem, vkmat_gemm_args *resident,
-                             vkmat_plan **plan)
+enum { VIEW_COUNT = 8 };
+typedef struct view_list {
+    vkmat_view *views[VIEW_COUNT];
+} view_list;
+
+static view_list views_of(vkmat_gemm_args *args)
 {
-    *resident = problem->args;
-    vkmat_view *views[] = {&resident->a,       &resident->b,          &resident->c,
-                           &resident->d,       &resident->bias,       &resident->a_scale,
-                           &resident->b_scale, &resident->a_positions};
+    return (view_list){{&args->a, &args->b, &args->c, &args->d, &args->bias, &args->a_scale,
+                        &args->b_scale, &args->a_positions}};
+}
+
+static bool is_within_budget(gemm_problem *problem)
+{
     uint64_t total = 0;
-    for (size_t i = 0; i < COUNT(views); i++)
-        total += array_bytes(views[i]);
-    uint64_t budget = problem->settings->memory_budget;
-    if (budget && total > budget)
-        return fail(SYSTEM_FAILED, "they take %" PRIu64 " bytes, and the budget is %" PRIu64, total,
-                    budget);
-    for (size_t i = 0; i < COUNT(views); i++)
-        TRY(operand_upload(problem->session, views[i], views[i]));
-    TRY_LIBRARY(vkmat_gemm_plan(problem->session->device, resident, plan));
-    return session_keep_plan(problem->session, *plan);
+    for (size_t i = 0; i < VIEW_COUNT; i++)
+        total += array_bytes(views_of(&problem->args).views[i]);
+    return !problem->settings->memory_budget || total <= problem->settings->memory_budget;
+}
+
+/* Replaces each view with a copy on the device. */
+static outcome plan_resident(tool_session *session, vkmat_gemm_args *args, vkmat_plan **plan)
+{
+    view_list list = views_of(args);
+    for (size_t i = 0; i < VIEW_COUNT; i++)
+        TRY(operand_upload(session, list.views[i], list.views[i]));
+    TRY_LIBRARY(vkmat_gemm_plan(session->device, args, plan));
+    return session_keep_plan(session, *plan);
 }
 
 static outcome stream_once(void *context, double *seconds)
@@ -257,24 +265,31 @@ static outcome stream_once(void *context, double *seconds)
     return SUCCESS;
 }
 
-static outcome multiply(gemm_problem *problem, double *seconds)
+static outcome multiply_streamed(gemm_problem *problem, const char *why, double *seconds)
 {
     tool_session *session = problem->session;
+    notice("the operands are streamed, and the time includes copying them, because %s", why);
+    report_json(session, "streamed", json_true());
+    report_text(session, "kernel", "streamed");
+    TRY(emit_module(session, NULL));
+    return time_work(session, stream_once, problem, seconds);
+}
+
+static outcome multiply(gemm_problem *problem, double *seconds)
+{
+    if (!is_within_budget(problem))
+        return multiply_streamed(problem, "they are beyond --memory-budget", seconds);
+    tool_session *session = problem->session;
     const struct possession *mark = session->possessions;
-    vkmat_gemm_args resident;
+    vkmat_gemm_args resident = problem->args;
     vkmat_plan *plan = NULL;
-    outcome planned = plan_resident(problem, &resident, &plan);
-    report_json(session, "streamed", json_boolean(planned == SYSTEM_FAILED));
-    if (planned == SYSTEM_FAILED) {
-        notice("the operands cannot stay on the device (%s), so they are streamed, and the time "
-               "includes copying them",
-               failure_message());
+    outcome planned = plan_resident(session, &resident, &plan);
+    if (planned != SUCCESS && library_lacked_memory()) {
         session_release_since(session, mark);
-        report_text(session, "kernel", "streamed");
-        TRY(emit_module(session, NULL));
-        return time_work(session, stream_once, problem, seconds);
+        return multiply_streamed(problem, failure_message(), seconds);
     }
     TRY(planned);
+    report_json(session, "streamed", json_false());
     TRY(report_plan(session, plan, problem->settings->explain));
     TRY(time_plan(session, plan, seconds));
     return from_library(vkmat_download(&resident.d, &problem->args.d));
@@ -317,9 +332,9 @@ const tool_command gemm_command = {
     .summary = "multiply matrices: D = act(alpha A B + beta C + bias)",
     .description =
         "Computes D = act(alpha A B + beta C + bias). A is [..., M, K] and B is\n"
-        "[..., K, N]; leading axes are a batch and broadcast, and a vector counts as a row\n"
-        "on the left and a column on the right. Without -o, a small D is printed and a\n"
-        "large one summarised.\n",
+        "[..., K, N]; leading axes are a batch and broadcast, and a vector counts as a\n"
+        "row on the left and a column on the right. Without -o, a small D is printed and\n"
+        "a large one summarised.\n",
     .fewest_operands = 2,
     .most_operands = 2,
     .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_RESULTS | TAKES_OUTPUT | TAKES_TUNING,

@@ -135,11 +135,11 @@ static outcome find_operation(const tool_session *session, const operation **fou
     return SUCCESS;
 }
 
-/* Text and random operands are f32 unless the operation is one for integers. */
+/* For text and random operands, which an operation on integers must not read as f32. */
 static vkmat_type natural_type(const vkmat_op_args *args)
 {
     if (args->kind != VKMAT_OP_REDUCE && args->kind != VKMAT_OP_SCATTER)
-        return args->kind == VKMAT_OP_CMPI ? VKMAT_I32 : VKMAT_F32;
+        return args->kind == VKMAT_OP_CMPI ? VKMAT_I32 : VKMAT_TYPE_DEFAULT;
     switch (args->rmw) {
     case VKMAT_RMW_MAXU:
     case VKMAT_RMW_MINU:
@@ -153,7 +153,7 @@ static vkmat_type natural_type(const vkmat_op_args *args)
     case VKMAT_RMW_XORI:
         return VKMAT_I32;
     default:
-        return VKMAT_F32;
+        return VKMAT_TYPE_DEFAULT;
     }
 }
 

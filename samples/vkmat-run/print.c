@@ -1,4 +1,5 @@
 /* Arrays that are shown rather than saved. */
+#include "operand.h"
 #include "report.h"
 
 #include <inttypes.h>
@@ -67,6 +68,7 @@ static summary summarise(const vkmat_view *array)
     uint64_t count = array_count(array);
     for (uint64_t i = 0; i < count; i++) {
         double value = array_value(array, i);
+        show_count("summarising", i, count);
         found.nans += isnan(value) != 0;
         found.infinities += isinf(value) != 0;
         if (!isfinite(value))
@@ -97,6 +99,10 @@ static json_t *report_summary(const tool_session *session, const vkmat_view *arr
 outcome report_array(tool_session *session, const char *key, const vkmat_view *array)
 {
     const char *type = vkmat_type_name(array->type);
+    /* Narrow floats are far quicker to widen all at once than one by one. */
+    vkmat_view wide = *array;
+    if (vkmat_type_is_float(array->type) && vkmat_type_bits(array->type) < 32)
+        TRY(operand_convert(session, VKMAT_F32, &wide));
     json_t *object = json_pack("{s:s, s:o}", "type", type, "shape", json_shape(array));
     say(session, "%-*s %s %s", LABEL_WIDTH, key, shape_text(array).chars, type);
     if (is_small(array)) {
@@ -105,7 +111,7 @@ outcome report_array(tool_session *session, const char *key, const vkmat_view *a
         print_values(session, array);
         json_add(session, object, "values", json_values(session, array, 0, &next));
     } else {
-        json_add(session, object, "summary", report_summary(session, array));
+        json_add(session, object, "summary", report_summary(session, &wide));
     }
     report_json(session, key, object);
     return SUCCESS;

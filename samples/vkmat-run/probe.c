@@ -46,11 +46,6 @@ static void add_word(paragraph *text, const char *word)
     text->column += 1 + strlen(word);
 }
 
-static void print_row(const tool_session *session, const char *heading, const char *value)
-{
-    say(session, "%-*s %s\n", HEADING_WIDTH, heading, value);
-}
-
 static const char *yes_or_no(bool answer)
 {
     return answer ? "yes" : "no";
@@ -58,10 +53,10 @@ static const char *yes_or_no(bool answer)
 
 static void print_capabilities(const tool_session *session, const vkmat_target *target)
 {
-    say(session, "%-*s Matrix %s, Shader %s, Kernel %s\n", HEADING_WIDTH, "capabilities",
-        yes_or_no(vkmat_target_has(target, "Matrix")),
-        yes_or_no(vkmat_target_has(target, "Shader")),
-        yes_or_no(vkmat_target_has(target, "Kernel")));
+    say_line(session, "capabilities", "Matrix %s, Shader %s, Kernel %s",
+             yes_or_no(vkmat_target_has(target, "Matrix")),
+             yes_or_no(vkmat_target_has(target, "Shader")),
+             yes_or_no(vkmat_target_has(target, "Kernel")));
 }
 
 static void print_types(const tool_session *session, const vkmat_target *target)
@@ -115,20 +110,23 @@ static void print_float_controls(const tool_session *session, const vkmat_target
     }
 }
 
-/* A profile's list of names, or its object of flags or numbers. */
-static void print_section(const tool_session *session, const char *heading, json_t *section)
+/* One of a profile's objects, whose values are flags, numbers or reasons. */
+static void print_section(const tool_session *session, json_t *profile, const char *heading)
 {
+    json_t *section = json_object_get(profile, heading);
     paragraph text = {session, heading};
     const char *name = NULL;
     json_t *value = NULL;
-    say(session, "\n");
-    for (size_t i = 0; i < json_array_size(section); i++)
-        add_word(&text, json_string_value(json_array_get(section, i)));
+    if (json_object_size(section))
+        say(session, "\n");
     json_object_foreach(section, name, value)
     {
-        char row[LINE_WIDTH];
-        snprintf(row, sizeof row, "%-*s %20lld", LIMIT_WIDTH, name,
-                 (long long)json_integer_value(value));
+        char row[4 * LINE_WIDTH];
+        if (json_is_string(value))
+            snprintf(row, sizeof row, "%s: %s", name, json_string_value(value));
+        else
+            snprintf(row, sizeof row, "%-*s %20lld", LIMIT_WIDTH, name,
+                     (long long)json_integer_value(value));
         if (!json_is_false(value))
             add_word(&text, json_is_true(value) ? name : row);
     }
@@ -138,22 +136,22 @@ static void print_section(const tool_session *session, const char *heading, json
 static outcome print_profile(const tool_session *session, const vkmat_target *target,
                              json_t *profile)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(profile, key, value)
-    {
-        if (json_string_length(value) && strcmp(key, "name") != 0 && strcmp(key, "format") != 0)
-            print_row(session, key, json_string_value(value));
+    static const char *const rows[][2] = {
+        {"kind", "kind"},     {"driver", "driver"}, {"driver_info", "driver version"},
+        {"source", "source"}, {"vulkan", "Vulkan"}, {"spirv", "SPIR-V"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        const json_t *value = json_object_get(profile, rows[i][0]);
+        if (json_string_length(value))
+            say_line(session, rows[i][1], "%s", json_string_value(value));
     }
     print_capabilities(session, target);
     print_types(session, target);
     TRY(print_subgroups(session, target));
     print_float_controls(session, target);
-    json_object_foreach(profile, key, value)
-    {
-        if (json_object_size(value) || json_is_string(json_array_get(value, 0)))
-            print_section(session, key, value);
-    }
+    print_section(session, profile, "features");
+    print_section(session, profile, "withheld");
+    print_section(session, profile, "limits");
     return SUCCESS;
 }
 
@@ -189,7 +187,7 @@ static outcome verify_tuple(tool_session *session, uint32_t index, json_t *entry
     double gflops = 0;
     outcome ran = from_library(vkmat_tuple_verify(session->device, index, &report, &gflops));
     if (ran != SUCCESS) {
-        say(session, "  %s: %s", ran == UNSUPPORTED ? "not run" : "FAILED", failure_message());
+        say(session, "  %s: %s", ran == UNSUPPORTED ? "not tried" : "FAILED", failure_message());
         json_add(session, entry, "passed", ran == UNSUPPORTED ? json_null() : json_false());
         json_add(session, entry, "message", json_text(failure_message()));
         *wrong += ran != UNSUPPORTED;
@@ -208,8 +206,8 @@ static outcome report_tuples(tool_session *session, const vkmat_target *target, 
     if (verify)
         report_json(session, "verify", json_incref(verdicts));
     say(session, "\n");
-    print_row(session, "coop. matrices",
-              vkmat_target_tuple(target, 0) ? "MxNxK A x B + C -> result" : "none");
+    say_line(session, "coop. matrices", "%s",
+             vkmat_target_tuple(target, 0) ? "MxNxK A x B + C -> result" : "none");
     uint32_t wrong = 0;
     outcome result = SUCCESS;
     for (uint32_t i = 0; result == SUCCESS && vkmat_target_tuple(target, i); i++) {

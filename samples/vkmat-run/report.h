@@ -3,6 +3,7 @@
 #ifndef RUN_REPORT_H
 #define RUN_REPORT_H
 
+#include "files/progress.h"
 #include "session.h"
 
 enum { LABEL_WIDTH = 8 };
@@ -46,11 +47,5 @@ outcome report_result(tool_session *session, const vkmat_view *array);
 outcome check_outputs(const tool_session *session, const vkmat_view *result);
 /* Honours --emit, if it was given. `module` is NULL where no shader ran. */
 outcome emit_module(tool_session *session, const vkmat_module *module);
-
-/* A vkmat_progress_fn that draws on stderr when that is a terminal and the work takes a while.
- * A negative fraction is an unknown one. */
-#define PROGRESS_INTERVAL_NS 200000000
-void show_progress(void *unused, const char *activity, double fraction);
-void clear_progress(void);
 
 #endif

@@ -3,12 +3,14 @@
 #include "report.h"
 
 #include <math.h>
+#include <string.h>
 #include <vkmat/tune.h>
 
 typedef struct tune_settings {
     optional_number seconds;
     integer_list shape;
     vkmat_type type, a_type, b_type;
+    bool trans_b, explain;
 } tune_settings;
 
 static outcome parse_seconds(const char *text, void *field)
@@ -36,8 +38,48 @@ static const option_spec options[] = {
     {"a-type", "T", parse_type, AT(a_type), "the type of A (default: f32 and f16 in turn)"},
     {"b-type", "T", parse_type, AT(b_type), "the type of B"},
     {"type", "T", parse_type, AT(type), "both --a-type and --b-type"},
+    {"trans-b", NULL, parse_flag, AT(trans_b), "B is stored transposed, as weights usually are"},
+    {"explain", NULL, parse_flag, AT(explain), "list every candidate, and how it did"},
     {0},
 };
+
+static const char *text_at(const json_t *object, const char *key, const char *otherwise)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : otherwise;
+}
+
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_candidate(const tool_session *session, const json_t *candidate)
+{
+    say(session, "%*s   %-28s %-8s", LABEL_WIDTH, "", text_at(candidate, "kernel", ""),
+        text_at(candidate, "outcome", ""));
+    if (number_at(candidate, "gflops") > 0)
+        say(session, "%.1f GFLOP/s", number_at(candidate, "gflops"));
+    say(session, "%s\n", text_at(candidate, "reason", ""));
+}
+
+static void print_problem(const tool_session *session, const json_t *problem, bool explain)
+{
+    const json_t *candidates = json_object_get(problem, "candidates");
+    say_line(session, "product", "%.0fx%.0fx%.0f %s x %s%s", number_at(problem, "m"),
+             number_at(problem, "n"), number_at(problem, "k"), text_at(problem, "a_type", ""),
+             text_at(problem, "b_type", ""),
+             json_is_true(json_object_get(problem, "b_transposed")) ? " transposed" : "");
+    say_line(session, "winner", "%s: %.1f GFLOP/s, from %.1f before; %zu tried",
+             text_at(problem, "kernel", "none"), number_at(problem, "gflops"),
+             number_at(problem, "gflops_before"), json_array_size(candidates));
+    /* A wrong result is a fault in the driver or in vkmat, and is never hidden. */
+    for (size_t i = 0; i < json_array_size(candidates); i++) {
+        const json_t *candidate = json_array_get(candidates, i);
+        if (explain || strcmp(text_at(candidate, "outcome", ""), "wrong") == 0)
+            print_candidate(session, candidate);
+    }
+}
 
 static outcome run_tune(tool_session *session, const void *given)
 {
@@ -48,13 +90,19 @@ static outcome run_tune(tool_session *session, const void *given)
                            .k = shape[2],
                            .a_type = settings->a_type ? settings->a_type : settings->type,
                            .b_type = settings->b_type ? settings->b_type : settings->type,
-                           .progress = show_progress);
+                           .b_transposed = settings->trans_b, .progress = show_progress);
     TRY(session_open_device(session));
     char *text = NULL;
     TRY_LIBRARY(vkmat_tune(session->device, &how, &text));
-    say(session, "%s\n", text);
-    report_json(session, "tuning", json_loads(text, 0, NULL));
+    json_t *tuning = json_loads(text, 0, NULL);
     vkmat_free(text);
+    if (!tuning)
+        return out_of_memory();
+    const json_t *problems = json_object_get(tuning, "problems");
+    for (size_t i = 0; i < json_array_size(problems); i++)
+        print_problem(session, json_array_get(problems, i), settings->explain);
+    say_line(session, "file", "%s", text_at(tuning, "file", "none, so the winners are not kept"));
+    report_json(session, "tuning", tuning);
     return SUCCESS;
 }
 
@@ -63,9 +111,9 @@ const tool_command tune_command = {
     .operands = "",
     .summary = "search for the fastest GEMM kernels on a device, and remember them",
     .description =
-        "Times GEMM kernels on the device within a time budget. A kernel counts only after\n"
-        "it passes the check at ragged sizes. The winners go into the tuning file, which\n"
-        "later runs and the library read.\n",
+        "Times GEMM kernels on the device within a time budget. A kernel counts only\n"
+        "after it passes the check at ragged sizes. The winners go into the tuning file,\n"
+        "which later runs and the library read.\n",
     .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_TUNING,
     .options = options,
     .settings_size = sizeof(tune_settings),

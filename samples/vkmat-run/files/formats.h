@@ -3,6 +3,7 @@
 #define RUN_FORMATS_H
 
 #include "files.h"
+#include "progress.h"
 #include "system.h"
 
 #define NPY_MAGIC "\x93NUMPY"

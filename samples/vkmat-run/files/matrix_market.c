@@ -181,6 +181,7 @@ static outcome read_matrix(market_reader *reader, const read_options *options)
     TRY(read_sizes(reader, options));
     size_t words = !reader->coordinate ? 1 : reader->field == PATTERN ? 2 : 3;
     for (int64_t i = 0; i < reader->entries; i++) {
+        show_count("reading", (uint64_t)i, (uint64_t)reader->entries);
         if (!next_words(reader, false))
             return bad_input("truncated: it ends after %" PRId64 " of %" PRId64 " entries", i,
                              reader->entries);
@@ -214,8 +215,9 @@ outcome matrix_market_write(FILE *file, const void *context)
     const char *integers = array->type == VKMAT_U64 ? "unsigned-integer" : "integer";
     fprintf(file, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
             vkmat_type_is_float(array->type) ? "real" : integers, rows, columns);
-    for (int64_t column = 0; column < columns && !ferror(file); column++)
-        for (int64_t row = 0; row < rows; row++)
-            fprintf(file, "%s\n", element_text(array, (uint64_t)(row * columns + column)).chars);
+    for (int64_t i = 0; i < rows * columns && !ferror(file); i++) {
+        show_count("writing", (uint64_t)i, (uint64_t)(rows * columns));
+        fprintf(file, "%s\n", element_text(array, (uint64_t)(i % rows * columns + i / rows)).chars);
+    }
     return SUCCESS;
 }

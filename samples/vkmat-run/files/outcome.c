@@ -27,8 +27,16 @@ const char *failure_message(void)
     return message;
 }
 
+static vkmat_status latest_status;
+
+bool library_lacked_memory(void)
+{
+    return latest_status == VKMAT_ERROR_MEMORY;
+}
+
 outcome from_library(vkmat_status status)
 {
+    latest_status = status;
     if (status == VKMAT_OK)
         return SUCCESS;
     set_failure_message("%s", vkmat_error_message());

@@ -32,6 +32,9 @@ const char *failure_message(void);
 /* The outcome of a call into vkmat, whose message it takes over. */
 outcome from_library(vkmat_status status);
 
+/* Whether the latest status given to from_library was VKMAT_ERROR_MEMORY. */
+bool library_lacked_memory(void);
+
 /* Passes `result` on. If it is a failure, its message gains "`context`: " in front. */
 outcome in_context(outcome result, const char *context);
 

@@ -129,6 +129,7 @@ static outcome store_cells(const table_grid *data, const table_layout *layout,
     for (const table_row *row = data->rows; row < data->rows + data->row_count; row++) {
         for (size_t column = layout->first_column; column < row->count; column++) {
             const char *cell = row->cells[column];
+            show_count("reading", index, array_count(&numbers->array));
             outcome result =
                 *cell ? number_store(numbers, cell, false, index++) : bad_input(EMPTY_CELL);
             if (result != SUCCESS)
@@ -194,6 +195,7 @@ outcome table_write(FILE *file, const void *context)
     uint64_t count = array_count(&job->array);
     uint64_t columns = job->array.rank == 2 ? (uint64_t)job->array.shape[1] : 1;
     for (uint64_t i = 0; i < count && !ferror(file); i++) {
+        show_count("writing", i, count);
         short_text text = element_text(&job->array, i);
         /* A first row of 0, 1, 2 would look like column numbers when it is read again. */
         bool bare_zero = i == 0 && vkmat_type_is_float(job->array.type) && !strcmp(text.chars, "0");

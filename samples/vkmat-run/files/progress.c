@@ -1,6 +1,7 @@
 /* One line of progress on a terminal, redrawn in place. */
-#include "files/system.h"
-#include "report.h"
+#include "progress.h"
+
+#include "system.h"
 
 enum { BAR_WIDTH = 24 };
 static const double patience_seconds = 0.5;
@@ -29,6 +30,12 @@ void show_progress(void *unused, const char *activity, double fraction)
     }
     fprintf(stderr, "%.0f s\033[K", now - started);
     visible = true;
+}
+
+void show_count(const char *activity, uint64_t done, uint64_t total)
+{
+    if (done % 65536 == 0)
+        show_progress(NULL, activity, (double)done / (double)total);
 }
 
 void clear_progress(void)
