@@ -1,0 +1,38 @@
+"""vkmat-run probe and tune, on the default device."""
+
+import json
+
+
+def test_the_table_covers_what_a_kernel_author_needs(tool):
+    text = tool.run("probe").stdout
+    for words in "Matrix yes, Shader yes, Kernel no", "subgroup size", "float controls", "f32":
+        assert words in text
+    assert "maxComputeSharedMemorySize" in text
+
+
+def test_a_saved_profile_behaves_as_the_device(tool):
+    real = tool.json("probe")
+    assert real["version"] == 1
+    assert real["name"] in real["devices"]
+    device = "emu:" + tool.file("profile.json", json.dumps(real))
+    emulated = tool.json("probe", "--device", device)
+    for key in real.keys() - {"device", "devices", "name"}:
+        assert emulated[key] == real[key]
+    assert tool.json("gemm", "random:5x6", "random:6x7", "--device", device, "--check")["check"][
+        "passed"
+    ]
+
+
+def test_verify_gives_each_tuple_a_verdict_and_a_speed(tool):
+    answer = tool.json("probe", "--verify")
+    assert answer["check"]["passed"] is True
+    assert len(answer["verify"]) == len(answer["tuples"])
+    assert all(entry["passed"] and entry["gflops"] > 0 for entry in answer["verify"])
+
+
+def test_tune_writes_a_file_that_gemm_follows(tool):
+    file = ("--tuning-file", "tuning.json")
+    answer = tool.json("tune", "--seconds", 0.5, "--shape", "48x48x48", "--type", "f32", *file)
+    assert answer["tuning"]
+    kernel = tool.json("gemm", "random:48x48", "random:48x48", "--check", *file)["kernel"]
+    assert kernel in (tool.folder / "tuning.json").read_text()

@@ -1,0 +1,237 @@
+/* Seeded mutations of valid files. Every reader must give a whole array, or refuse with a message,
+ * and under the sanitizers it must do so without a fault or a leak. */
+#include "support/support.h"
+
+/* The tool has its own macros of these names. */
+#undef COUNT
+#undef fail
+#include "files/formats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CAPACITY = 1024, QUICK_ROUNDS = 20000, THOROUGH_ROUNDS = 2000000 };
+
+typedef struct sample {
+    unsigned char bytes[CAPACITY];
+    size_t size;
+} sample;
+
+/* What the formats give a meaning to, since random bytes alone rarely get past the first check. */
+static const char *const tokens[] = {
+    ",",
+    ";",
+    "\t",
+    " ",
+    "|",
+    "\n",
+    "\r\n",
+    "\"",
+    "\"\"",
+    "'",
+    "#",
+    "%",
+    "-",
+    "+",
+    ".",
+    "e",
+    "D",
+    "0",
+    "1",
+    "000",
+    "1,234",
+    "1.234,5",
+    "nan",
+    "-inf",
+    "1e999",
+    "1e-999",
+    "4294967296",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "99999999999999999999",
+    "\xef\xbb\xbf",
+    "\xc2\xa0",
+    "\xe2\x88\x92",
+    "sep=;\n",
+    "#N/A",
+    "(",
+    ")",
+    "{",
+    "}",
+    "[",
+    "]",
+    ":",
+    "True",
+    ">f8",
+    "|b1",
+    "BF16",
+    "F8_E4M3",
+    "BOOL",
+    "null",
+    "symmetric",
+    "skew-symmetric",
+    "pattern",
+    "integer",
+};
+
+static sample from_text(const char *text)
+{
+    sample made = {.size = strlen(text)};
+    memcpy(made.bytes, text, made.size);
+    return made;
+}
+
+static void splice(sample *file, size_t at, size_t removed, const void *added, size_t count)
+{
+    removed = removed < file->size - at ? removed : file->size - at;
+    if (file->size - removed + count > CAPACITY)
+        return;
+    memmove(file->bytes + at + count, file->bytes + at + removed, file->size - at - removed);
+    memcpy(file->bytes + at, added, count);
+    file->size += count - removed;
+}
+
+static void mutate(sample *file, uint64_t *seed)
+{
+    size_t at = random_bits(seed) % (file->size + 1);
+    size_t from = random_bits(seed) % (file->size + 1);
+    size_t length = random_bits(seed) % 12;
+    const char *token = tokens[random_bits(seed) % COUNT(tokens)];
+    unsigned char byte = (unsigned char)random_bits(seed);
+    sample before = *file;
+    switch (random_bits(seed) % 8) {
+    case 0:
+        file->size = at;
+        break;
+    case 1:
+        splice(file, at, 1, &byte, 1);
+        break;
+    case 2:
+        splice(file, at, length, "", 0);
+        break;
+    case 3:
+        splice(file, at, 0, before.bytes + from,
+               length < before.size - from ? length : before.size - from);
+        break;
+    default:
+        splice(file, at, length % 3, token, strlen(token));
+    }
+}
+
+/* Makes a binary file around a header that may have been mutated. */
+typedef void framing(sample *header);
+
+static void frame(sample *header, const char *magic, size_t length_width)
+{
+    static const unsigned char elements[24] = {1, 2, 3};
+    unsigned char length[8] = {(unsigned char)header->size, (unsigned char)(header->size >> 8)};
+    splice(header, header->size, 0, elements, sizeof elements);
+    splice(header, 0, 0, length, length_width);
+    splice(header, 0, 0, magic, *magic ? 8 : 0);
+}
+
+static void frame_npy_1(sample *header)
+{
+    frame(header, NPY_MAGIC "\x01", 2);
+}
+
+static void frame_npy_3(sample *header)
+{
+    frame(header, NPY_MAGIC "\x03", 4);
+}
+
+static void frame_safetensors(sample *header)
+{
+    frame(header, "", 8);
+}
+
+static bool reads(const sample *file, const read_options *options)
+{
+    /* An exact copy, so that a read past its end is a fault. */
+    void *bytes = malloc(file->size + !file->size);
+    assert_non_null(bytes);
+    memcpy(bytes, file->bytes, file->size);
+    vkmat_view array = {0};
+    set_failure_message("%s", "");
+    outcome result = source_read_array(&(byte_source){.memory = bytes, .size = file->size}, "w",
+                                       options, &array);
+    free(bytes);
+    if (result != SUCCESS) {
+        assert_int_equal(result, BAD_INPUT);
+        assert_true(strlen(failure_message()) > 10);
+        assert_null(array.host);
+        return false;
+    }
+    if (array_count(&array))
+        assert_true(element_text(&array, array_count(&array) - 1).chars[0]);
+    array_release(&array);
+    return true;
+}
+
+static void fuzz(const char *text, framing *add_frame)
+{
+    uint64_t seed = strlen(text);
+    int rounds = getenv("VKMAT_TEST_THOROUGH") ? THOROUGH_ROUNDS : QUICK_ROUNDS;
+    int accepted = 0;
+    array_set_limit(1 << 16);
+    for (int round = 0; round < rounds; round++) {
+        sample file = from_text(text);
+        read_options options = {.path = "fuzzed"};
+        for (int i = 0; i < round % 4; i++)
+            mutate(&file, &seed);
+        if (add_frame)
+            add_frame(&file);
+        if (round % 3 == 1)
+            mutate(&file, &seed);
+        if (round % 5 == 1) {
+            options.type = (vkmat_type)random_between(&seed, VKMAT_F64, VKMAT_BOOL);
+            options.decimal = (decimal_mark)random_between(&seed, DECIMAL_AUTO, DECIMAL_COMMA);
+            options.round = options.vector = round % 2;
+        }
+        accepted += reads(&file, &options);
+        assert_true(accepted); /* the first round is the file itself */
+    }
+    assert_true(accepted > rounds / 10 && accepted < rounds - rounds / 10);
+}
+
+static void npy_files(void **state)
+{
+    (void)state;
+    fuzz("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }   \n", frame_npy_1);
+    fuzz("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3, 2), }\n", frame_npy_3);
+}
+
+static void safetensors_files(void **state)
+{
+    (void)state;
+    fuzz("{\"__metadata__\":{\"a\":\"b\"},\"v\":{\"dtype\":\"U8\",\"shape\":[12],"
+         "\"data_offsets\":[0,12]},\"w\":{\"dtype\":\"F16\",\"shape\":[2,3],"
+         "\"data_offsets\":[12,24]}}",
+         frame_safetensors);
+}
+
+static void matrix_market_files(void **state)
+{
+    (void)state;
+    fuzz("%%MatrixMarket matrix array real symmetric\n% c\n2 2\n1.5\n-2\n3e0\n", NULL);
+    fuzz("%%MatrixMarket matrix coordinate integer general\n3 4 3\n1 1 5\n3 4 -2\n2 1 7\n", NULL);
+}
+
+static void text_tables(void **state)
+{
+    (void)state;
+    fuzz("Title\r\n\"a\";\"b;c\"\r\n1,5;2\r\n\r\n-3,25;1.000,5\r\n", NULL);
+    fuzz(",0,1\n0,1.5,2.0\n1,\"3\",4e1\n", NULL);
+    fuzz("# NumPy\n  1.0e+00\t 2\n  3 nan\n", NULL);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(npy_files),
+        cmocka_unit_test(safetensors_files),
+        cmocka_unit_test(matrix_market_files),
+        cmocka_unit_test(text_tables),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

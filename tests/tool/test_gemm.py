@@ -1,0 +1,167 @@
+"""vkmat-run gemm against NumPy, on the default device."""
+
+import math
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+CPU = ("--device", "cpu")
+
+
+def gemm(tool, *arguments):
+    return tool.result("gemm", *arguments, "--check")
+
+
+def test_the_sample_data(tool, root):
+    a, b = root / "samples/data/a.npy", root / "samples/data/b.npy"
+    text = tool.run("gemm", a, b, "--check", "-o", "d.npy").stdout
+    assert re.search(r"^device .*^kernel .*^speed .*GFLOP/s.*^check +D: passed", text, re.M | re.S)
+    assert_allclose(np.load(tool.folder / "d.npy"), np.load(a).astype("f8") @ np.load(b), atol=2e-4)
+
+
+def test_json_repeat_explain_and_emit(tool):
+    product = ("gemm", "random:20x30", "random:30x40", "--spirv", "1.0")
+    answer = tool.json(*product, "--check", "--repeat", 3, "--explain", "--emit", "k.spv")
+    assert answer["device"]
+    assert answer["kernel"] in answer["explanation"]
+    assert answer["check"]["passed"] is True
+    assert answer["gflops"] * answer["seconds"] == pytest.approx(2 * 20 * 30 * 40 / 1e9)
+    assert np.fromfile(tool.folder / "k.spv", "u4")[:2].tolist() == [0x07230203, 0x10000]
+    tool.run(*product, "--emit", "k.spvasm", "--kernel", answer["kernel"])
+    assert "OpEntryPoint GLCompute" in (tool.folder / "k.spvasm").read_text()
+
+
+def test_transposes_batches_alpha_beta_and_c(tool, whole):
+    a, b, c = whole(2, 1, 7, 5), whole(3, 6, 7), whole(5, 6)
+    options = ("--trans-a", "--trans-b", "--alpha", 2, "--beta", -3, "--c", c, "--repeat", 2)
+    assert_array_equal(
+        gemm(tool, a, b, *options), 2 * a.swapaxes(-1, -2) @ b.swapaxes(-1, -2) - 3 * c
+    )
+
+
+@pytest.mark.parametrize(
+    "shapes", [((4,), (2, 4, 3)), ((3, 4), (4,)), ((4,), (4,)), ((2, 0), (0, 3))]
+)
+def test_vectors_and_empty_sums_follow_matmul(tool, whole, shapes):
+    a, b = whole(*shapes[0]), whole(*shapes[1])
+    c = np.asarray(whole(*(a @ b).shape))
+    assert_array_equal(gemm(tool, a, b, "--c", c, *CPU), a @ b + c, strict=True)
+
+
+ACTIVATIONS = {
+    "relu": lambda x: np.maximum(x, 0),
+    "gelu": lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2))),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_bias_from_a_text_column_and_activation(tool, whole, name):
+    a, b, bias = whole(5, 4) / 4, whole(4, 3) / 4, tool.file("bias.txt", "1\n-2\n0.5\n")
+    expected = ACTIVATIONS[name](a.astype("f8") @ b + [1, -2, 0.5])
+    assert_allclose(gemm(tool, a, b, "--bias", bias, "--act", name), expected, atol=1e-5)
+
+
+def test_operands_are_converted_first_and_the_result_last(tool):
+    a, b = np.random.default_rng(3).standard_normal((2, 6, 6)).astype("f4")
+    exact = a.astype(ml_dtypes.float8_e4m3fn).astype("f8") @ b.astype(ml_dtypes.bfloat16).astype(
+        "f8"
+    )
+    types = ("--a-type", "e4m3", "--b-type", "bf16")
+    assert_allclose(gemm(tool, a, b, *types), exact, atol=1e-5)
+    narrow = gemm(tool, a, b, *types, "--out-type", "f16", *CPU)
+    assert_array_equal(narrow, exact.astype("f2"), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "result"),
+    [("f2", (), "f4"), ("f2", ("--acc", "f16"), "f2"), ("f8", (), "f8"), ("i1", (), "i4")],
+)
+def test_the_result_has_the_type_of_the_accumulator(tool, whole, code, options, result):
+    a = whole(3, 3, dtype=code)
+    assert_array_equal(gemm(tool, a, a, *options, *CPU), (a @ a).astype(result), strict=True)
+
+
+def test_integers_wrap_or_saturate(tool):
+    a, b, c = np.array([[100]], "i1"), np.array([[200]], "u1"), tool.file("c.txt", "2147483647")
+    assert gemm(tool, a, b, "--c", c).item() == 20000 - 1 - 2**31
+    assert gemm(tool, a, b, "--c", c, "--saturate").item() == 2**31 - 1
+
+
+def test_scales_per_tensor_row_and_column(tool, whole):
+    a, b, rows, columns = whole(3, 8), whole(8, 3, dtype="i1"), whole(3), whole(3)
+    assert_array_equal(gemm(tool, a, b, "--b-scale", 0.5, *CPU), a @ b / 2)
+    scaled = gemm(tool, a, b, "--a-scale", rows, "--b-scale", columns)
+    assert_array_equal(scaled, (a * rows[:, None]) @ (b * columns))
+    assert "blocks" in tool.refusal("gemm", a, b, "--a-scale", rows[None], *CPU)
+
+
+def test_scales_per_block(tool, whole):
+    a, b, scales = whole(3, 40), whole(40, 5), whole(3, 5)
+    scaled = gemm(tool, a, b, "--b-type", "i4", "--b-scale", scales, "--scale-block", 16)
+    assert_array_equal(scaled, a @ (b * scales.repeat(16, 0)[:40]))
+
+
+DENSE = np.array([[1, -5, 2, 4, 0, 3], [0, 0, 7, 0, 2, 1]], "f4")
+PRUNED = np.array([[0, -5, 0, 4, 0, 3], [0, 0, 7, 0, 2, 1]], "f4")
+
+
+def test_sparse_a_is_pruned_only_on_request(tool, whole):
+    b = whole(6, 3)
+    assert_array_equal(gemm(tool, PRUNED, b, "--sparse-a"), PRUNED @ b)
+    assert_array_equal(gemm(tool, DENSE, b, "--prune", *CPU), PRUNED @ b)
+    assert "--prune" in tool.refusal("gemm", DENSE, b, "--sparse-a")
+
+
+def test_the_compressed_form_multiplies_and_decompresses(tool, whole):
+    b = whole(6, 3)
+    tool.run("op", "compress", DENSE, "--prune", "-o", "v.npy", "--positions", "p.npy")
+    assert np.load(tool.folder / "v.npy")[0, :2].tolist() == [-5, 4]
+    assert np.load(tool.folder / "p.npy")[0, 0] == 1 | 3 << 2
+    assert_array_equal(gemm(tool, "v.npy", b, "--a-positions", "p.npy", *CPU), PRUNED @ b)
+    assert_array_equal(tool.result("op", "decompress", "v.npy", "p.npy", "--columns", 6), PRUNED)
+
+
+@pytest.mark.parametrize(
+    "option", [("--limit", "maxStorageBufferRange=65536"), ("--memory-budget", "64K")]
+)
+def test_operands_beyond_a_lowered_limit(tool, whole, option):
+    a, b = whole(129, 128), whole(128, 9)
+    answer = tool.json("gemm", a, b, *option, "-o", "d.npy")
+    assert answer["streamed"] == (option[0] == "--memory-budget")
+    assert_array_equal(np.load(tool.folder / "d.npy"), a @ b)
+
+
+def test_kernel_and_subgroup_size_are_honoured_or_refused(tool):
+    product = ("gemm", "random:17x16:f16", "random:16x16:f16", "--device=emu:rdna3", "--check")
+    assert "coopmat" in tool.json(*product, "--kernel", "coopmat", "--subgroup-size", 32)["kernel"]
+    assert "subgroup" in tool.refusal(*product, "--subgroup-size", 8, code=3)
+    assert "coopmat" in tool.refusal(*product, "--kernel=coopmat", "--disable=coopmat", code=3)
+
+
+def test_the_feed_forward_sample(tool):
+    generator = np.random.default_rng(4)
+    shapes = {"intermediate": (48, 24), "output": (24, 48)}
+    tensors = {}
+    for name, shape in shapes.items():
+        for part, size in ("weight", shape), ("bias", shape[:1]):
+            values = generator.normal(0, 0.2, size).astype("f4")
+            tensors[f"encoder.layer.0.{name}.dense.{part}"] = "F32", values
+    model = tool.safetensors("model.safetensors", tensors)
+    text = tool.run(model, program="sample_feed_forward").stdout
+
+    states = [1]
+    for _ in range(128 * 24):
+        states.append((states[-1] * 1664525 + 1013904223) % 2**32)
+    x = math.sqrt(3) * (np.reshape(states[1:], (128, 24)) / 2**31 - 1)
+    w1, b1, w2, b2 = (values for _, values in tensors.values())
+    y = ACTIVATIONS["gelu"](x @ w1.T + b1) @ w2.T + b2
+    assert float(re.search(r"norm ([\d.]+)", text)[1]) == pytest.approx(np.linalg.norm(y), 1e-5)
+    errors = {
+        name: float(error) for name, error in re.findall(r"(\w+) +relative error (\S+)", text)
+    }
+    assert 0 < errors["f32"] < 1e-5 < errors["f16"] < 2e-3 < errors["int8"] < 2e-2
+    assert "encoder.layer.0" in tool.run(model, "x", program="sample_feed_forward", code=2).stderr
