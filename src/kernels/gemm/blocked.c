@@ -17,8 +17,7 @@ typedef struct blocked {
     vm_sums sums;
 
     /* Of the step being emitted. */
-    vkmat_value k;
-    uint32_t depth;
+    vm_steps step;
     vkmat_value window[2][VM_MAX_PART];
     vkmat_value loaded[2][VM_MAX_PART][RUN_ALONG_K];
 } blocked;
@@ -51,7 +50,7 @@ static void load_packed(blocked *s, vm_operand factor, uint32_t k, vkmat_value *
     const vm_tiling *tiling = &kernel->key->tiling;
     if (k == 0) {
         vkmat_value tile = ir_div_u32(b, s->origin[factor], kernel->tile[factor]);
-        vkmat_value step = ir_mul_u32(b, s->k, kernel->tile[factor]);
+        vkmat_value step = ir_mul_u32(b, s->step.safe_k, kernel->tile[factor]);
         s->window[factor][0] = vm_window(kernel, factor, vm_index(kernel, factor, tile, step));
     }
     vkmat_value window = s->window[factor][0];
@@ -70,7 +69,8 @@ static void load_rows_by_address(blocked *s, uint32_t k, vkmat_value *values)
     for (uint32_t i = 0; i < s->part[VM_A]; i++) {
         if (k == 0) {
             vkmat_value row = ir_min(b, s->outer[VM_A][i], ir_sub_u32(b, kernel->extent[VM_A], 1));
-            s->window[VM_A][i] = vm_window(kernel, VM_A, vm_index(kernel, VM_A, row, s->k));
+            s->window[VM_A][i] =
+                vm_window(kernel, VM_A, vm_index(kernel, VM_A, row, s->step.safe_k));
         }
         values[i] = vm_window_uniform(kernel, VM_A, s->window[VM_A][i], k);
     }
@@ -79,7 +79,8 @@ static void load_rows_by_address(blocked *s, uint32_t k, vkmat_value *values)
 static void load_columns_by_address(blocked *s, uint32_t k, vkmat_value *values)
 {
     vm_kernel *kernel = s->kernel;
-    vkmat_value index = vm_index(kernel, VM_B, s->first_column, ir_add_u32(kernel->b, s->k, k));
+    vkmat_value index =
+        vm_index(kernel, VM_B, s->first_column, ir_add_u32(kernel->b, s->step.safe_k, k));
     vkmat_value window = vm_window(kernel, VM_B, index);
     for (uint32_t j = 0; j < s->part[VM_B]; j++)
         values[j] = vm_window_by_lane(kernel, VM_B, window, j * kernel->invocations);
@@ -87,7 +88,7 @@ static void load_columns_by_address(blocked *s, uint32_t k, vkmat_value *values)
 
 static void load_neighbours(blocked *s, uint32_t k, vkmat_value *values)
 {
-    vm_run run = {VM_B, VM_OUTER, s->neighbours, .k = ir_add_u32(s->kernel->b, s->k, k)};
+    vm_run run = {VM_B, VM_OUTER, s->neighbours, .k = ir_add_u32(s->kernel->b, s->step.k, k)};
     for (uint32_t j = 0; j < s->part[VM_B]; j += run.count) {
         run.outer = s->outer[VM_B][j];
         vm_factor_load(s->kernel, &run, &values[j]);
@@ -98,11 +99,11 @@ static void load_along_k(blocked *s, vm_operand factor, uint32_t k, vkmat_value 
 {
     const vm_gemm_key *key = s->kernel->key;
     bool gains = key->layout[factor].fast_axis == VM_DEPTH || !vm_factor_is_plain(key, factor);
-    vm_run run = {factor, VM_DEPTH, gains ? (uint32_t)vm_min(s->depth, RUN_ALONG_K) : 1};
+    vm_run run = {factor, VM_DEPTH, gains ? (uint32_t)vm_min(s->step.depth, RUN_ALONG_K) : 1};
     for (uint32_t i = 0; i < s->part[factor]; i++) {
         if (k % run.count == 0) {
             run.outer = s->outer[factor][i];
-            run.k = ir_add_u32(s->kernel->b, s->k, k);
+            run.k = ir_add_u32(s->kernel->b, s->step.k, k);
             vm_factor_load(s->kernel, &run, s->loaded[factor][i]);
         }
         values[i] = s->loaded[factor][i][k % run.count];
@@ -126,8 +127,7 @@ static void load(blocked *s, vm_operand factor, uint32_t k, vkmat_value *values)
 static void multiply(blocked *s, vkmat_value first, vkmat_value end, uint32_t depth)
 {
     vkmat_builder *b = s->kernel->b;
-    s->k = vkmat_ir_for(b, first, end, ir_u32(b, depth));
-    s->depth = depth;
+    s->step = vm_steps_begin(s->kernel, first, end, depth);
     vm_sums_load(b, &s->sums);
     for (uint32_t k = 0; k < depth; k++) {
         vkmat_value values[2][VM_MAX_PART] = {{{0}}};
@@ -139,7 +139,7 @@ static void multiply(blocked *s, vkmat_value first, vkmat_value end, uint32_t de
                 *sum = vkmat_ir_fma(b, values[VM_A][i], values[VM_B][j], *sum);
     }
     vm_sums_store(b, &s->sums);
-    vkmat_ir_end(b);
+    vm_steps_end(s->kernel, &s->step);
 }
 
 static void store(blocked *s)

@@ -14,7 +14,7 @@ typedef struct gemv {
 
 /* `count` elements for each invocation, from `skip` past the start of a step. */
 typedef struct stretch {
-    vkmat_value step;
+    vm_steps step;
     uint32_t skip, count;
     bool guarded;
 } stretch;
@@ -28,13 +28,13 @@ static void load(gemv *s, vm_operand factor, uint32_t line, const stretch *at, v
         vkmat_value *window = &s->window[factor][line];
         if (at->skip == 0) {
             outer = ir_min(b, outer, ir_sub_u32(b, kernel->extent[factor], 1));
-            *window = vm_window(kernel, factor, vm_index(kernel, factor, outer, at->step));
+            *window = vm_window(kernel, factor, vm_index(kernel, factor, outer, at->step.safe_k));
         }
         values[0] = vm_window_by_lane(kernel, factor, *window, at->skip);
         return;
     }
     vkmat_value own = ir_add_u32(b, ir_mul_u32(b, vm_lane(kernel), at->count), at->skip);
-    vm_run run = {factor, VM_DEPTH, at->count, outer, ir_add(b, at->step, own), at->guarded};
+    vm_run run = {factor, VM_DEPTH, at->count, outer, ir_add(b, at->step.k, own), at->guarded};
     vm_factor_load(kernel, &run, values);
 }
 
@@ -58,12 +58,12 @@ static void multiply_stretch(gemv *s, const stretch *at)
 static void multiply(gemv *s, vkmat_value first, vkmat_value end, uint32_t depth, stretch at)
 {
     vkmat_builder *b = s->kernel->b;
-    at.step = vkmat_ir_for(b, first, end, ir_u32(b, depth));
+    at.step = vm_steps_begin(s->kernel, first, end, depth);
     vm_sums_load(b, &s->sums);
     for (; at.skip < depth; at.skip += at.count * s->kernel->invocations)
         multiply_stretch(s, &at);
     vm_sums_store(b, &s->sums);
-    vkmat_ir_end(b);
+    vm_steps_end(s->kernel, &at.step);
 }
 
 /* One 16-byte vector of B, where that helps. */

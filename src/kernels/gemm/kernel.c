@@ -70,6 +70,30 @@ void vm_sums_store(vkmat_builder *b, const vm_sums *sums)
         vkmat_ir_store(b, sums->variable[i], sums->value[i]);
 }
 
+vm_steps vm_steps_begin(const vm_kernel *kernel, vkmat_value first, vkmat_value end, uint32_t depth)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value last = kernel->key->tiling.packed
+                           ? vm_align_down(b, ir_sub_u32(b, kernel->k, 1), depth)
+                           : ir_sub_u32(b, kernel->k, depth);
+    vm_steps steps = {.end = end, .counter = vkmat_ir_variable(b, first), .depth = depth};
+    vkmat_ir_if(b, ir_less(b, first, end));
+    vkmat_ir_loop(b);
+    steps.k = vkmat_ir_load(b, steps.counter);
+    steps.safe_k = ir_min(b, steps.k, last);
+    return steps;
+}
+
+void vm_steps_end(const vm_kernel *kernel, const vm_steps *steps)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value next = ir_add_u32(b, steps->k, steps->depth);
+    vkmat_ir_store(b, steps->counter, next);
+    vkmat_ir_break_if(b, ir_at_least(b, next, steps->end));
+    vkmat_ir_end(b);
+    vkmat_ir_end(b);
+}
+
 /* ---- The interface of a kernel ---- */
 
 static vkmat_value declare_word(vkmat_builder *b, uint32_t word)
@@ -149,7 +173,8 @@ static void declare_interface(vm_kernel *kernel)
     kernel->alpha = from_words(b, &words[VM_WORD_ALPHA], key->arithmetic);
     kernel->beta = from_words(b, &words[VM_WORD_BETA], key->arithmetic);
     kernel->k_first = ir_u32(b, 0);
-    kernel->k_end = words[VM_WORD_K];
+    kernel->k = words[VM_WORD_K];
+    kernel->k_end = kernel->k;
     if (key->sliced) {
         vkmat_value depth = words[VM_WORD_SLICE_DEPTH];
         kernel->k_first = ir_mul(b, vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 2), depth);

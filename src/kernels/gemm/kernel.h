@@ -22,7 +22,7 @@ typedef struct vm_kernel {
     uint32_t invocations;
     uint32_t tile[2];
     vm_matrix matrix[VM_OPERAND_COUNT];
-    vkmat_value extent[2];
+    vkmat_value extent[2], k;
     vkmat_value k_first, k_end; /* this workgroup's part of K; k_first is a multiple of a step */
     vkmat_value scale_phase, alpha, beta;
 } vm_kernel;
@@ -44,6 +44,19 @@ typedef struct vm_sums {
 void vm_sums_declare(vkmat_builder *b, vm_sums *sums, vkmat_ir_type type, uint32_t count);
 void vm_sums_load(vkmat_builder *b, vm_sums *sums);
 void vm_sums_store(vkmat_builder *b, const vm_sums *sums);
+
+/* A loop along K that tests at its end. A software driver runs the body of a loop that tests at its
+ * start once more, with no lane active. */
+typedef struct vm_steps {
+    vkmat_value k, end, counter;
+    uint32_t depth;
+    /* k, for a window. Such a driver reads uniform addresses even with no lane active, so this one
+     * is always that of a step inside the factors. */
+    vkmat_value safe_k;
+} vm_steps;
+vm_steps vm_steps_begin(const vm_kernel *kernel, vkmat_value first, vkmat_value end,
+                        uint32_t depth);
+void vm_steps_end(const vm_kernel *kernel, const vm_steps *steps);
 
 /* ---- factor.c: reading A and B ---- */
 

@@ -170,6 +170,12 @@ static int64_t bindable_bytes(const cutter *c)
     return vm_min((int64_t)c->limit[VM_maxStorageBufferRange], INT32_MAX / 2);
 }
 
+static bool can_allocate(const cutter *c, int64_t bytes)
+{
+    return bytes + VECTOR_BYTES <= bindable_bytes(c) &&
+           (uint64_t)bytes + VECTOR_BYTES <= c->limit[VM_maxMemoryAllocationSize];
+}
+
 static bool can_bind(const cutter *c, const vkmat_view *view, const vkmat_view *whole)
 {
     vm_range range;
@@ -222,12 +228,12 @@ static vm_dimension too_much_scratch(const cutter *c)
     bool bindable = true;
     for (vm_scratch scratch = 0; scratch < VM_SCRATCH_COUNT; scratch++) {
         total += bytes[scratch];
-        bindable &= bytes[scratch] + VECTOR_BYTES <= bindable_bytes(c);
+        bindable &= can_allocate(c, bytes[scratch]);
     }
     if (bindable && total <= c->scratch_budget)
         return VM_DIM_COUNT;
-    bool slices_lead = bytes[VM_SCRATCH_SLICES] > total / 4 ||
-                       bytes[VM_SCRATCH_SLICES] + VECTOR_BYTES > bindable_bytes(c);
+    bool slices_lead =
+        bytes[VM_SCRATCH_SLICES] > total / 4 || !can_allocate(c, bytes[VM_SCRATCH_SLICES]);
     int64_t long_k = LONG_K * vm_max(vm_max(piece[VM_DIM_M], piece[VM_DIM_N]), c->tiling->k);
     if (!slices_lead && piece[VM_DIM_K] > long_k)
         return VM_DIM_K;

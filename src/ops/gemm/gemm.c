@@ -124,7 +124,10 @@ static uint64_t staged_bytes(const vm_gemm_spec *spec)
 /* Halves whichever axis saves most, until the panel fits. */
 static vkmat_status shrink_to_budget(const vkmat_device *device, vm_gemm_spec *panel)
 {
-    while (staged_bytes(panel) > device->memory_budget) {
+    uint64_t budget = device->memory_budget;
+    if (budget > device->target.limit[VM_maxMemoryAllocationSize])
+        budget = device->target.limit[VM_maxMemoryAllocationSize];
+    while (staged_bytes(panel) > budget) {
         vm_gemm_spec best = *panel;
         for (uint32_t axis = 0; axis < panel->view[VM_D].rank; axis++) {
             vm_gemm_spec half = *panel;
@@ -136,7 +139,7 @@ static vkmat_status shrink_to_budget(const vkmat_device *device, vm_gemm_spec *p
             return vm_fail(VKMAT_ERROR_MEMORY,
                            "one row of A and one column of B take %" PRIu64
                            " bytes, and the memory budget is %" PRIu64,
-                           staged_bytes(panel), device->memory_budget);
+                           staged_bytes(panel), budget);
         *panel = best;
     }
     return VKMAT_OK;

@@ -48,6 +48,7 @@ static bool suits_window(const dispatch *d, vm_operand factor)
         return true;
     bool across_n = tiling->family == VM_BLOCKED && factor == VM_B;
     return stride_of(view, across_n ? VM_OUTER : VM_DEPTH) == 1 &&
+           view->shape[VM_DEPTH] >= tiling->k &&
            (!across_n || view->shape[VM_OUTER] >= tiling->n) &&
            vm_factor_is_plain(&d->key, factor) && vm_buffer_address(view->buffer) &&
            has_narrow_loads(&d->device->target, vm_type(view->type)->bits);
