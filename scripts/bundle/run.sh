@@ -94,7 +94,7 @@ run_tests() {
         separator=', '
     done
     echo '}' >>"$work/tests.json"
-    return $status
+    return "$status"
 }
 
 # benchmark NAME SECONDS ARGUMENT...: the last case may run on past the stop.
