@@ -34,6 +34,14 @@ static double floored_remainder(double x, double y)
     return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
+/* OpenCL promises seven bits of the quotient, where C promises three. */
+static double low_quotient(double x, double y)
+{
+    double near = fmod(fabs(x), 128 * fabs(y));
+    double count = nearbyint((near - remainder(near, y)) / fabs(y));
+    return copysign(fmod(count, 128), x) * copysign(1, y);
+}
+
 #define UNARY(name, formula)                                                                       \
     static double name(double x)                                                                   \
     {                                                                                              \
@@ -48,6 +56,8 @@ static double floored_remainder(double x, double y)
 /* clang-format off */
 UNARY(sign_of, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? x : 0)
 UNARY(fraction, x - floor(x))
+UNARY(finite_fraction, isinf(x) || x == 0 ? copysign(0, x) : x - floor(x))
+UNARY(gamma_sign, x > 0 ? 1 : x == 0 ? copysign(1, x) : fmod(floor(x), 2) == 0 ? 1 : -1)
 UNARY(signed_fraction, copysign(isinf(x) ? 0 : x - trunc(x), x))
 UNARY(significand_of, frexp(x, &(int){0}))
 UNARY(exponent_of, x == 0 || !isfinite(x) ? 0 : logb(x) + 1)
@@ -76,7 +86,7 @@ BINARY(positive_power, x < 0 || isnan(x + y) || (y == 0 && (x == 0 || isinf(x)))
 
 /* The accuracies are those of the Vulkan specification's table for f32. Where it says that one is
  * inherited from a formula, the figures here cover that formula. No device runs OpenCL.std, so
- * functions that only it has need none. Names in capitals of neither set are the decoder's own. */
+ * functions that only it has need none. A name of neither set is the decoder's own. */
 static const vm_function functions[] = {
     /* Round may take a half either way, which a nudge to its argument allows for. */
     {"Round", NULL, nearbyint, .input_ulps = 0.5F},
@@ -119,6 +129,9 @@ static const vm_function functions[] = {
     {"Fraction", NULL, signed_fraction},
     {"Significand", NULL, significand_of},
     {"Exponent", NULL, exponent_of},
+    {"Unbounded fract", NULL, finite_fraction},
+    {"Sign of gamma", NULL, gamma_sign},
+    {"Low quotient", NULL, NULL, low_quotient},
     {NULL, "ilogb", integer_log},
     {NULL, "round", round},
     {NULL, "acospi", acos_pi},

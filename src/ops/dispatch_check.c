@@ -1,4 +1,6 @@
 /* Checking what a device makes of a module against what the interpreter makes of it. */
+#include "ops/dispatch_check.h"
+
 #include "interp/interp.h"
 #include "ops/dispatch.h"
 #include "ref/number.h"
@@ -39,10 +41,10 @@ static vkmat_status prepare_binding(check *c, uint32_t index)
         region->address = (index + 1) * ADDRESS_SPACING;
         vm_dispatch_set_address(&c->dispatch, bound, region->address);
     }
-    /* Two copies of the bytes, a flag for each, and a bound for each word. */
-    size_t room = (size_t)bound->size / 8 * 8 + 8;
     if (!descriptor->written)
         return VKMAT_OK;
+    /* Two copies of the bytes, a flag for each, and a bound for each word. */
+    size_t room = (size_t)bound->size / 8 * 8 + 8;
     uint8_t *memory = c->before[index] = calloc(room, 3 + sizeof(double) / 4);
     if (!memory)
         return vm_out_of_memory();
@@ -50,6 +52,17 @@ static vkmat_status prepare_binding(check *c, uint32_t index)
     region->data = memcpy(memory + room, bound->bytes, (size_t)bound->size);
     c->traces[index] = (vm_trace){memory + 2 * room, (double *)(void *)(memory + 3 * room)};
     return VKMAT_OK;
+}
+
+/* Where the driver has a choice of subgroup sizes, it is held to the one that was interpreted. */
+static void pin_subgroup_size(vm_dispatch *dispatch)
+{
+    const uint64_t *limit = dispatch->target->limit;
+    uint32_t usual = (uint32_t)limit[VM_subgroupSize];
+    if (!dispatch->args.subgroup_size && limit[VM_minSubgroupSize] < limit[VM_maxSubgroupSize] &&
+        vm_target_allows_subgroup_size(dispatch->target, usual) &&
+        vm_gate(dispatch->args.module, dispatch->target, usual) == VKMAT_OK)
+        dispatch->args.subgroup_size = usual;
 }
 
 static vkmat_status interpret(check *c)
@@ -215,24 +228,28 @@ static vkmat_status compare(const check *c, vkmat_report *result)
     return vm_write_result("vkmat_report", &chosen, sizeof chosen, result);
 }
 
-static vkmat_status run_both(check *c, const vkmat_check_options *options, vkmat_report *report)
+static vkmat_status run_both(check *c, const vkmat_module *on_device,
+                             const vkmat_check_options *options, vkmat_report *report)
 {
     VM_TRY(vm_read_options("vkmat_check_options", options, &c->options, sizeof c->options));
     VM_TRY(vm_check_options_valid(&c->options));
+    pin_subgroup_size(&c->dispatch);
     VM_TRY(interpret(c));
+    if (on_device)
+        c->dispatch.args.module = on_device;
     VM_TRY(vm_dispatch_run(&c->dispatch));
     VM_TRY(compare(c, report));
     return vm_dispatch_unpack(&c->dispatch);
 }
 
-vkmat_status vkmat_dispatch_check(vkmat_device *device, const vkmat_dispatch_args *args,
-                                  const vkmat_check_options *options, vkmat_report *report)
+vkmat_status vm_dispatch_check(vkmat_device *device, const vkmat_dispatch_args *args,
+                               const vkmat_module *on_device, const vkmat_check_options *options,
+                               vkmat_report *report)
 {
-    VM_REQUIRE(report);
     check c = {0};
     vkmat_status status = vm_dispatch_begin(device, args, &c.dispatch);
     if (status == VKMAT_OK)
-        status = run_both(&c, options, report);
+        status = run_both(&c, on_device, options, report);
     for (uint32_t i = 0; c.before && i < c.dispatch.bound_count; i++)
         free(c.before[i]);
     free(c.before);
@@ -240,4 +257,11 @@ vkmat_status vkmat_dispatch_check(vkmat_device *device, const vkmat_dispatch_arg
     free(c.regions);
     vm_dispatch_end(&c.dispatch);
     return status;
+}
+
+vkmat_status vkmat_dispatch_check(vkmat_device *device, const vkmat_dispatch_args *args,
+                                  const vkmat_check_options *options, vkmat_report *report)
+{
+    VM_REQUIRE(report);
+    return vm_dispatch_check(device, args, NULL, options, report);
 }
