@@ -112,6 +112,12 @@ static outcome load_factor(gemm_problem *problem, bool is_b, vkmat_view *factor,
              : operand_load(problem->session, operand, VKMAT_F32, factor));
     if (factor->rank == 0)
         return bad_input("%s is a scalar; scale with --alpha", operand);
+    /* NumPy's integers are 64 bits wide unless it is told otherwise. */
+    if (!vkmat_type_is_float(factor->type) && vkmat_type_bits(factor->type) > 8)
+        return bad_input(
+            "%s is %s, and integer products take 8 or 4 bits; convert it with --type i8, "
+            "--type f32 or --type f64",
+            operand, vkmat_type_name(factor->type));
     *is_vector = factor->rank == 1;
     if (*is_vector)
         *factor = with_axis(*factor, is_b);
@@ -162,16 +168,19 @@ static outcome load_sparse(gemm_problem *problem)
         operand);
 }
 
-/* C and the bias, which as text or random numbers take the type of the sums. */
+/* C and the bias, which as text or random numbers take the type of the sums. D's own type and
+ * the factors are not in the arguments yet, so that the result's type is that of the sums. */
 static outcome load_addends(gemm_problem *problem)
 {
     const gemm_settings *settings = problem->settings;
     vkmat_gemm_args *args = &problem->args;
     vkmat_view d;
     TRY_LIBRARY(vkmat_gemm_result(args, &d));
-    vkmat_type type = d.type;
-    if (vkmat_type_is_float(settings->out_type) && type != VKMAT_F64)
-        type = settings->out_type == VKMAT_F64 ? VKMAT_F64 : VKMAT_F32;
+    vkmat_type type = VKMAT_F32;
+    if (d.type == VKMAT_F64 || settings->out_type == VKMAT_F64)
+        type = VKMAT_F64;
+    else if (d.type == VKMAT_I32 && !vkmat_type_is_float(settings->out_type))
+        type = VKMAT_I32;
     if (settings->bias)
         TRY(operand_read(problem->session, settings->bias, type, READ_VECTOR, &args->bias));
     if (!settings->c)
@@ -199,15 +208,16 @@ static outcome load_problem(gemm_problem *problem)
     TRY(load_factor(problem, false, &problem->a, &problem->a_is_vector));
     TRY(load_factor(problem, true, &problem->b, &problem->b_is_vector));
     vkmat_gemm_args *args = &problem->args;
-    *args = (vkmat_gemm_args)
-        VKMAT_GEMM_ARGS(.a = problem->a, .b = problem->b, .kernel = settings->kernel,
-                        .alpha = settings->alpha.given ? &settings->alpha.value : NULL,
-                        .scale_block = settings->scale_block, .accumulator = settings->accumulator,
-                        .saturate = settings->saturate);
+    *args = (vkmat_gemm_args)VKMAT_GEMM_ARGS(.a = problem->a, .b = problem->b,
+                                             .kernel = settings->kernel,
+                                             .scale_block = settings->scale_block,
+                                             .accumulator = settings->accumulator,
+                                             .saturate = settings->saturate);
     TRY(load_sparse(problem));
     TRY(load_scale(problem, settings->a_scale, false, &args->a_scale));
     TRY(load_scale(problem, settings->b_scale, true, &args->b_scale));
     TRY(load_addends(problem));
+    args->alpha = settings->alpha.given ? &settings->alpha.value : NULL;
     args->beta = settings->beta.given ? &settings->beta.value : NULL;
     args->activation = (vkmat_activation)settings->activation;
     args->d.type = settings->out_type;

@@ -91,6 +91,12 @@ def test_integers_wrap_or_saturate(tool):
     assert gemm(tool, a, b, "--c", c, "--saturate").item() == 2**31 - 1
 
 
+def test_integers_into_a_float_make_a_float_product(tool, whole):
+    a, bias = whole(3, 3, dtype="i1"), tool.file("bias.txt", "0.25 0.5 1")
+    result = gemm(tool, a, a, "--out-type", "f16", "--alpha", 0.5, "--bias", bias, *CPU)
+    assert_array_equal(result, a @ a / 2 + [0.25, 0.5, 1])
+
+
 def test_scales_per_tensor_row_and_column(tool, whole):
     a, b, rows, columns = whole(3, 8), whole(8, 3, dtype="i1"), whole(3), whole(3)
     assert_array_equal(gemm(tool, a, b, "--b-scale", 0.5, *CPU), a @ b / 2)

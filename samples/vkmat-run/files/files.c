@@ -140,6 +140,8 @@ static const output_format output_formats[] = {
 static outcome choose_format(const char *path, const vkmat_view *array,
                              const output_format **format)
 {
+    if (strcmp(path, "-") == 0)
+        return bad_input("name a file; without -o, the result goes to stdout");
     const char *dot = strrchr(path, '.');
     *format = !dot || strchr(dot, '/') ? &output_formats[0] : NULL;
     for (size_t i = 0; i < COUNT(output_formats); i++)
