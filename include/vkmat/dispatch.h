@@ -22,6 +22,11 @@ typedef struct vkmat_dispatch_args {
     uint32_t groups[3];     /* Y and Z default to 1 */
     uint32_t subgroup_size; /* require this size; default: the device's option, else any */
     uint64_t step_budget;   /* instructions that one interpreted invocation may execute */
+    /* For vkmat_dispatch_check: host views of the shapes of written bindings. With any, only those
+     * are compared, with these values, and the interpreter gives just the error bounds. */
+    const vkmat_binding *expected;
+    uint32_t expected_count;
+    uint32_t reserved;
 } vkmat_dispatch_args;
 #define VKMAT_DISPATCH_ARGS(...)                                                                   \
     {                                                                                              \

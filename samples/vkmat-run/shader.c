@@ -3,13 +3,12 @@
 #include "files/system.h"
 #include "operand.h"
 #include "report.h"
-#include "shader_bindings.h"
+#include "shader_run.h"
 #include "timing.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
-#include <vkmat/dispatch.h>
+#include <vkmat/target.h>
 
 typedef struct shader_settings {
     shader_file_settings file;
@@ -42,22 +41,6 @@ static const option_spec options[] = {
     SHADER_FILE_OPTIONS,
     {0},
 };
-
-/* A slot as the device has it. */
-typedef struct resident_slot {
-    shader_slot *slot;
-    vkmat_view bytes; /* on the host: what it holds before a run */
-} resident_slot;
-
-typedef struct shader_run {
-    tool_session *session;
-    shader_data data;
-    vkmat_dispatch_args args;
-    vkmat_binding *on_host, *on_device; /* these and `residents` are of the slots with an array */
-    resident_slot *residents;
-    vkmat_stream *stream;
-    vkmat_plan *plan;
-} shader_run;
 
 /* Reading f16 or i8 from 32-bit words is common, but so is giving floats to integers by mistake. */
 static void remark_on_packing(const shader_slot *slot, uint64_t packed_size)
@@ -139,13 +122,14 @@ static outcome fetch_results(const shader_run *run)
 {
     for (uint32_t i = 0; i < run->args.binding_count; i++) {
         const shader_slot *slot = run->residents[i].slot;
-        const vkmat_view *bytes = &run->residents[i].bytes;
         if (!slot->written)
             continue;
-        TRY_LIBRARY(vkmat_download(&run->on_device[i].view, bytes));
+        vkmat_view bytes;
+        TRY(operand_allocate(run->session, &run->residents[i].bytes, &bytes));
+        TRY_LIBRARY(vkmat_download(&run->on_device[i].view, &bytes));
         TRY(in_option(
-            from_library(vkmat_module_unpack(run->args.module, slot->set, slot->binding,
-                                             bytes->host, array_bytes(bytes), &slot->array)),
+            from_library(vkmat_module_unpack(run->args.module, slot->set, slot->binding, bytes.host,
+                                             array_bytes(&bytes), &slot->array)),
             "out", slot->key.chars));
     }
     return SUCCESS;
@@ -161,10 +145,22 @@ static outcome note_finding(tool_session *session, outcome result)
     return result;
 }
 
+static void remark_on_loops(const tool_session *session)
+{
+    uint64_t most = 0;
+    if (vkmat_target_limit(vkmat_device_target(session->device), "maxLoopIterations", &most) ==
+            VKMAT_OK &&
+        most < UINT32_MAX)
+        notice("this driver silently ends an invocation's loops after %" PRIu64
+               " iterations in all; --check would notice",
+               most);
+}
+
 static outcome execute(shader_run *run, bool interpret, vkmat_report *report)
 {
     tool_session *session = run->session;
     if (!interpret) {
+        remark_on_loops(session);
         TRY(run_timed(run));
         return fetch_results(run);
     }
@@ -225,22 +221,6 @@ static outcome report_checks(tool_session *session, const vkmat_report *reports,
     return verdict;
 }
 
-static outcome compare_expected(const shader_run *run, vkmat_report *reports, size_t *count)
-{
-    vkmat_check_options how = session_check_options(run->session);
-    for (uint32_t i = 0; i < run->args.binding_count; i++) {
-        const shader_slot *slot = run->residents[i].slot;
-        if (!slot->expected.type)
-            continue;
-        vkmat_report *report = &reports[(*count)++];
-        *report = (vkmat_report)VKMAT_REPORT();
-        TRY_LIBRARY(vkmat_compare(&slot->array, &slot->expected, &how, report));
-        snprintf(report->subject, sizeof report->subject, "binding %.30s against --expect",
-                 slot->key.chars);
-    }
-    return SUCCESS;
-}
-
 static outcome load(shader_run *run, const shader_settings *settings)
 {
     tool_session *session = run->session;
@@ -281,7 +261,9 @@ static outcome run_shader(tool_session *session, const void *given)
     /* A result that fails its check is still written: it is the evidence. */
     TRY(report_outputs(&run, &settings->bindings));
     size_t count = interpret;
-    TRY(compare_expected(&run, reports, &count));
+    for (uint32_t i = 0; i < run.args.binding_count; i++)
+        if (run.residents[i].slot->expected.type)
+            TRY(shader_expect(&run, i, &reports[count++]));
     return report_checks(session, reports, count);
 }
 

@@ -37,6 +37,17 @@ static void add_block(shader_data *data, const vkmat_block *block)
     slot->written |= block->written;
 }
 
+/* Its name or, in a module without names, its position. */
+static short_text member_key(const vkmat_member *member, uint32_t index)
+{
+    short_text key;
+    if (*member->name)
+        snprintf(key.chars, sizeof key.chars, "%s", member->name);
+    else
+        snprintf(key.chars, sizeof key.chars, "%u", index);
+    return key;
+}
+
 /* A shader may also make a pointer of a plain 64-bit integer. */
 static void add_address(shader_data *data, const vkmat_member *member, uint32_t index)
 {
@@ -49,10 +60,8 @@ static void add_address(shader_data *data, const vkmat_member *member, uint32_t 
                           .type = member->is_address ? member->pointee : VKMAT_F32,
                           .written = !member->is_read_only,
                           .optional = !member->is_address};
-    if (*member->name)
-        snprintf(slot->key.chars, sizeof slot->key, "%s", member->name);
-    else
-        snprintf(slot->key.chars, sizeof slot->key, "push.%u", index);
+    snprintf(slot->key.chars, sizeof slot->key, "%s%.150s", *member->name ? "" : "push.",
+             member_key(member, index).chars);
 }
 
 static outcome list_slots(binder *b)
@@ -271,11 +280,12 @@ static outcome take_push(const binder *b, assignment given)
         return bad_input("that is a device address: give the array behind it with --in or --out");
     vkmat_view value;
     TRY(shader_values(b->session, given.value, member ? member->type : VKMAT_F64, &value));
-    char position[16];
-    snprintf(position, sizeof position, "%u", index);
-    TRY_LIBRARY(vkmat_module_set_push(b->module, member ? position : given.name, &value,
+    /* The library's refusal of an unknown name lists the known ones. */
+    TRY_LIBRARY(vkmat_module_set_push(b->module,
+                                      member && *member->name ? member->name : given.name, &value,
                                       b->data->push, vkmat_module_describe(b->module)->push_size));
-    b->pushed[index] = true;
+    if (member)
+        b->pushed[index] = true;
     return SUCCESS;
 }
 
@@ -308,12 +318,9 @@ static outcome check_complete(const binder *b)
         const shader_slot *slot = slot_at(b->data, VKMAT_SET_ADDRESS, member->offset);
         if (b->pushed[i] || (slot && (slot->array.type || !slot->optional)))
             continue;
-        if (*member->name)
-            set_failure_message("%s\n- a push constant of %s is missing: --push %s=VALUE",
-                                failure_message(), member->declaration, member->name);
-        else
-            set_failure_message("%s\n- a push constant of %s is missing: --push %u=VALUE",
-                                failure_message(), member->declaration, i);
+        short_text name = member_key(member, i);
+        set_failure_message("%s\n- push constant %s (%s) is missing: --push %s=VALUE",
+                            failure_message(), name.chars, member->declaration, name.chars);
     }
     return strcmp(failure_message(), heading) == 0 ? SUCCESS : BAD_INPUT;
 }

@@ -144,7 +144,7 @@ static bool has_magic(const char *bytes, uint64_t size)
            (memcmp(bytes, "\x03\x02\x23\x07", 4) == 0 || memcmp(bytes, "\x07\x23\x02\x03", 4) == 0);
 }
 
-static outcome parse(tool_session *session, const shader_file_settings *settings, const char *bytes,
+static outcome parse(tool_session *session, const shader_file_settings *settings, char *bytes,
                      uint64_t size, vkmat_module **module)
 {
     const char *path = session->operands[0];
@@ -161,6 +161,9 @@ static outcome parse(tool_session *session, const shader_file_settings *settings
         return bad_input("byte %zu is zero, so this is not UTF-8 text; if it is UTF-16, save it as "
                          "UTF-8",
                          strlen(bytes));
+    /* Neither parser takes a carriage return alone for the end of a line. */
+    for (char *at = bytes; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? '\r' : '\n';
     if (!bytes[strspn(bytes, " \t\r\n")])
         return bad_input("the file is empty");
     return assembly ? from_library(vkmat_module_from_assembly(bytes, module))

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NEWEST_MINOR = 6, MESSAGE_SIZE = 4096 };
+enum { NEWEST_MINOR = 6, MOST_ERRORS = 10, MESSAGE_SIZE = 4096 };
 #define INCLUDE_DIRECTIVE "#extension GL_GOOGLE_include_directive : enable\n"
 
 typedef struct message {
@@ -37,7 +37,10 @@ static vkmat_status fail_with_log(const char *log, const vm_includes *includes)
     if (includes->out_of_memory)
         return fail(VKMAT_ERROR_MEMORY, "out of host memory");
     message m = {"the GLSL does not compile:"};
-    for (const char *next = log; *next;) {
+    int lines = 0;
+    if (includes->refusal)
+        append(&m, " %s", includes->refusal);
+    for (const char *next = log; *next && lines < MOST_ERRORS;) {
         message line = {""};
         size_t length = strcspn(next, "\n");
         append(&line, "%.*s", (int)length, next);
@@ -49,9 +52,8 @@ static vkmat_status fail_with_log(const char *log, const vm_includes *includes)
             line.text + (strncmp(line.text, error, strlen(error)) ? 0 : strlen(error));
         bool in_main = strncmp(text, "0:", 2) == 0;
         append(&m, "\n%s%s", in_main ? includes->options->path : "", text + in_main);
+        lines++;
     }
-    if (includes->refusal)
-        append(&m, "\n%s", includes->refusal);
     return fail(VKMAT_ERROR_INVALID, m.text);
 }
 

@@ -12,6 +12,7 @@ typedef struct vm_bound {
     const vm_descriptor *descriptor;
     char name[64]; /* for messages, such as: binding 2 (Result) */
     vkmat_view view;
+    vkmat_view expected; /* absent unless the caller gave one */
     /* A host view's packed copy. Both are NULL for a buffer view. */
     vm_layout *layout;
     uint8_t *bytes;

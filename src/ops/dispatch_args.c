@@ -109,6 +109,24 @@ static vkmat_status add_bound(vm_dispatch *dispatch, uint32_t set, uint32_t bind
     return VKMAT_OK;
 }
 
+static vkmat_status match_expected(const vm_dispatch *dispatch, const vkmat_binding *expected)
+{
+    VM_TRY(vm_view_check_host("an expected array", &expected->view));
+    for (uint32_t i = 0; i < dispatch->bound_count; i++) {
+        vm_bound *bound = &dispatch->bound[i];
+        if (bound->descriptor->set != expected->set ||
+            bound->descriptor->binding != expected->binding || !bound->descriptor->written)
+            continue;
+        if (!vm_views_same_shape(&bound->view, &expected->view))
+            return vm_invalid("%s is %s, but its expected array is %s", bound->name,
+                              vm_shape_of(&bound->view).text, vm_shape_of(&expected->view).text);
+        bound->expected = expected->view;
+        return VKMAT_OK;
+    }
+    return vm_invalid("binding %u.%u has an expected array, but the shader does not write to it",
+                      expected->set, expected->binding);
+}
+
 static vkmat_status match_bindings(vm_dispatch *dispatch)
 {
     const vkmat_dispatch_args *args = &dispatch->args;
@@ -201,6 +219,11 @@ vkmat_status vm_dispatch_begin(vkmat_device *device, const vkmat_dispatch_args *
     for (vm_bound *bound = dispatch->bound; bound < dispatch->bound + dispatch->bound_count;
          bound++)
         VM_TRY(bound->view.buffer ? measure_resident(dispatch, bound) : pack_host(dispatch, bound));
+    const vkmat_binding *expected = dispatch->args.expected;
+    if (dispatch->args.expected_count)
+        VM_REQUIRE(expected);
+    for (uint32_t i = 0; i < dispatch->args.expected_count; i++)
+        VM_TRY(match_expected(dispatch, &expected[i]));
     return VKMAT_OK;
 }
 

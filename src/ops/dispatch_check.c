@@ -156,6 +156,26 @@ static void judge(vm_tally *tally, int64_t position, const element *e)
         vm_tally_unwritten(tally, position, false, actual, expected); /* by the device */
 }
 
+/* Against the caller's value, which may itself have been rounded. */
+static void judge_given(vm_tally *tally, int64_t position, const element *e,
+                        const vkmat_view *given)
+{
+    double actual = vm_ref_decode(e->type, e->actual);
+    double expected =
+        vm_ref_decode(given->type, vm_element_bits(given, vm_view_offset_at(given, position)));
+    if (!vkmat_type_is_float(e->type)) {
+        vm_tally_exact(tally, position, actual == expected, actual, expected);
+        return;
+    }
+    double rounding = vkmat_type_is_float(given->type) ? vm_ref_epsilon(given->type) : 0;
+    double bound = (vm_ref_epsilon(e->type) + rounding) * fabs(expected);
+    uint64_t mismatches = tally->report.mismatches;
+    vm_tally_float(tally, position, actual, expected,
+                   bound + (isinf(e->bound) ? 0 : float_bound(e, expected)));
+    if (!e->written && tally->report.mismatches > mismatches)
+        vm_tally_unwritten(tally, position, false, actual, expected);
+}
+
 /* The elements whose bound is so wide that nearly any value would pass. */
 static uint64_t count_unjudged(const check *c, uint32_t index, int64_t count)
 {
@@ -178,7 +198,8 @@ static void describe_method(const check *c, uint64_t unjudged, vkmat_report *rep
     char *text = report->method;
     size_t size = sizeof report->method;
     bool given = vm_check_has_tolerance(&c->options);
-    int length = snprintf(text, size, "against the interpreter, within %s",
+    int length = snprintf(text, size, "against %s, within %s",
+                          c->dispatch.args.expected_count ? "the given values" : "the interpreter",
                           given ? "the given tolerance" : "a running error bound");
     if (unjudged && !given)
         snprintf(text + length, size - length,
@@ -196,7 +217,10 @@ static vkmat_status compare_binding(const check *c, uint32_t index, vkmat_report
     vm_tally_begin(&tally, &bound->view, &c->options, bound->name, "");
     for (int64_t position = 0; position < count; position++) {
         element e = element_at(c, index, position);
-        judge(&tally, position, &e);
+        if (bound->expected.type)
+            judge_given(&tally, position, &e, &bound->expected);
+        else
+            judge(&tally, position, &e);
     }
     return vm_tally_finish(&tally, report);
 }
@@ -208,7 +232,8 @@ static vkmat_status compare(const check *c, vkmat_report *result)
     vkmat_report chosen = {sizeof chosen, .passed = 1, .subject = "no written binding"};
     uint64_t elements = 0, unwritten = 0, unjudged = 0, compared = 0;
     for (uint32_t i = 0; i < c->dispatch.bound_count; i++) {
-        if (!c->before[i])
+        if (!c->before[i] ||
+            (c->dispatch.args.expected_count && !c->dispatch.bound[i].expected.type))
             continue;
         vkmat_report report = VKMAT_REPORT();
         VM_TRY(compare_binding(c, i, &report));
