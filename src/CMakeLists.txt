@@ -45,7 +45,7 @@ add_library(vkmat SHARED $<TARGET_OBJECTS:vkmat_objects>)
 target_link_libraries(vkmat PUBLIC vkmat_headers PRIVATE ${libraries})
 vkmat_shared_library(vkmat vkmat)
 add_dependencies(vkmat vkmat_layers)
-add_library(vkmat::vkmat ALIAS vkmat_internal)
+add_library(vkmat::vkmat ALIAS vkmat)
 
 vkmat_static_library(static vkmat vkmat_objects vkmat_headers ${libraries})
 
