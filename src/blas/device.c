@@ -1,0 +1,74 @@
+/* The process's one device. It opens at the first call that is large enough, and stays open: at
+ * exit other threads may still be inside a product, and the driver may already be unloaded. */
+#include "blas/call.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <vkmat/device.h>
+#include <vkmat/gemm.h>
+#include <vkmat/target.h>
+
+static pthread_once_t opening = PTHREAD_ONCE_INIT;
+static vkmat_device *device;
+static atomic_bool wanted, abandoned;
+
+/* A child that forked before the first use can open a device of its own. */
+void vm_blas_abandon_device(void)
+{
+    abandoned = wanted;
+}
+
+static void explain_failure(void)
+{
+    static atomic_flag explained = ATOMIC_FLAG_INIT;
+    if (vm_blas_log_level() >= 2 && !atomic_flag_test_and_set(&explained))
+        (void)fprintf(stderr, "vkmat_blas: forwarding: %s\n", vkmat_error_message());
+}
+
+static void open_device(void)
+{
+    if (vkmat_device_open(NULL, &device) != VKMAT_OK)
+        explain_failure();
+    else if (vm_blas_log_level() >= 2)
+        (void)fprintf(stderr, "vkmat_blas: using %s\n",
+                      vkmat_target_name(vkmat_device_target(device)));
+}
+
+/* A product that fails half way may have written part of D. So where C is an input, the result goes
+ * elsewhere first, and the next BLAS still finds C whole. */
+static vkmat_status multiply(const vm_matrices *product)
+{
+    const vkmat_view *c = &product->c;
+    vkmat_gemm_args args = VKMAT_GEMM_ARGS(.a = product->a, .b = product->b, .d = *c,
+                                           .alpha = &product->alpha, .beta = &product->beta);
+    if (product->beta == 0)
+        return vkmat_gemm(device, &args);
+    void *result = calloc((size_t)c->shape[0], (size_t)c->shape[1] * vkmat_type_bits(c->type) / 8);
+    args.c = *c;
+    args.d = vkmat_host_matrix(result, c->type, c->shape[0], c->shape[1]);
+    vkmat_status status = result ? vkmat_gemm(device, &args) : VKMAT_ERROR_MEMORY;
+    if (status == VKMAT_OK)
+        status = vkmat_convert(&args.d, c);
+    free(result);
+    return status;
+}
+
+bool vm_blas_on_device(const vm_matrices *product)
+{
+    if (abandoned)
+        return false;
+    wanted = true;
+    /* A driver's compiler raises floating-point flags, which NumPy and Fortran would report as the
+     * product's, or trap on. */
+    fenv_t callers;
+    feholdexcept(&callers);
+    pthread_once(&opening, open_device);
+    bool done = device && multiply(product) == VKMAT_OK;
+    if (device && !done)
+        explain_failure();
+    fesetenv(&callers);
+    return done;
+}

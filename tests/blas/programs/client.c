@@ -1,0 +1,176 @@
+/* A program linked against libvkmat_blas alone. Each argument is a step; a wrong result is exit 1.
+ */
+#define _POSIX_C_SOURCE 200809L
+#include "blas/blas.h"
+
+#include <dlfcn.h>
+#include <fenv.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { M = 67, N = 5, K = 7, STEP = 70, SIZE = STEP * STEP, THREADS = 4 };
+
+static void require(bool condition, const char *what)
+{
+    if (condition)
+        return;
+    (void)fprintf(stderr, "wrong: %s\n", what);
+    _Exit(1);
+}
+
+static int place(bool by_rows, int row, int column)
+{
+    return by_rows ? row * STEP + column : column * STEP + row;
+}
+
+static void fill(float *values, int seed)
+{
+    for (int i = 0; i < SIZE; i++)
+        values[i] = (float)((i * seed + i / 13) % 9 - 4);
+}
+
+/* The low bits of `variant` choose the layout, the transposes and whether beta is 0. */
+static void gemm(int variant)
+{
+    bool by_rows = variant & 1;
+    bool trans_a = variant & 2;
+    bool trans_b = variant & 4;
+    float beta = variant & 8 ? 0 : 3;
+    float a[SIZE], b[SIZE], c[SIZE], wanted[SIZE];
+    fill(a, 5 + variant);
+    fill(b, 7);
+    fill(c, 11);
+    fill(wanted, 11);
+    for (int i = 0; i < M * N; i++) {
+        int at = place(by_rows, i / N, i % N);
+        c[at] = beta == 0 ? NAN : c[at];
+        wanted[at] *= beta;
+        for (int k = 0; k < K; k++)
+            wanted[at] +=
+                2 * a[place(by_rows != trans_a, i / N, k)] * b[place(by_rows != trans_b, k, i % N)];
+    }
+    cblas_sgemm(by_rows ? CblasRowMajor : CblasColMajor, CblasNoTrans + trans_a,
+                CblasNoTrans + trans_b, M, N, K, 2, a, STEP, b, STEP, beta, c, STEP);
+    for (int i = 0; i < SIZE; i++)
+        require(c[i] == wanted[i], "sgemm");
+}
+
+static void one_gemm(void)
+{
+    gemm(0);
+}
+
+static void every_gemm(void)
+{
+    for (int variant = 0; variant < 16; variant++)
+        gemm(variant);
+}
+
+static void gemv(void)
+{
+    const float a[] = {1, 2, 3, NAN, 4, 5, 6};
+    const float x[] = {100, NAN, 10, NAN, 1};
+    float y[] = {1, -1, 2};
+    cblas_sgemv(CblasRowMajor, CblasNoTrans, 2, 3, 1, a, 4, x, -2, 1000, y, 2);
+    require(y[0] == 1321 && y[1] == -1 && y[2] == 2654, "cblas_sgemv");
+    sgemv_("n", &(int){3}, &(int){2}, &(float){1}, a, &(int){4}, x, &(int){2}, &(float){0}, y,
+           &(int){-1});
+    require(y[0] == 360 && y[1] == 250 && y[2] == 140, "sgemv_");
+}
+
+static void doubles(void)
+{
+    const double a[] = {1 + 0x1p-40, 2};
+    double c = 1;
+    cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 2, 1, a, 2, (double[]){1, 3}, 2, 2,
+                &c, 1);
+    require(c == 9 + 0x1p-40, "dgemm");
+}
+
+static void unread_operands(void)
+{
+    float c = 3;
+    cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 1, 1, 1, 0, NULL, 1, NULL, 1, 2, &c, 1);
+    cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 1, 1, 0, 1, NULL, 1, NULL, 1, 2, &c, 1);
+    cblas_sgemv(CblasColMajor, CblasNoTrans, 1, 0, 1, NULL, 1, NULL, 1, 0, &c, 1);
+    require(c == 12, "alpha 0, K 0 and an empty GEMV");
+}
+
+static void flags(void)
+{
+    feclearexcept(FE_ALL_EXCEPT);
+    gemm(0);
+    require(!fetestexcept(FE_ALL_EXCEPT), "floating-point flags");
+}
+
+static void bad_arguments(void)
+{
+    float c = 3;
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, 1, 1, 2, 1, &c, 1, &c, 1, 0, &c, 1);
+    sgemv_("N", &(int){1}, &(int){1}, &c, &c, &(int){1}, &c, &(int){0}, &c, &c, &(int){1});
+    require(c == 3, "C after a bad call");
+}
+
+static void *work(void *unused)
+{
+    every_gemm();
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t thread[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        require(pthread_create(&thread[i], NULL, work, NULL) == 0, "pthread_create");
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(thread[i], NULL);
+}
+
+/* The child skips the exit handlers, since a Vulkan layer's may wait for threads that are gone. */
+static void gemm_in_child(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(100);
+        gemm(0);
+        _Exit(fflush(stdout));
+    }
+    int status = 0;
+    require(child > 0 && waitpid(child, &status, 0) == child && status == 0, "the child");
+}
+
+static void load_globally(void)
+{
+    require(dlopen(getenv("OTHER_BLAS"), RTLD_NOW | RTLD_GLOBAL), "dlopen");
+}
+
+static void load_locally(void)
+{
+    require(dlopen(getenv("OTHER_BLAS"), RTLD_NOW | RTLD_LOCAL), "dlopen");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } steps[] = {
+        {"gemm", one_gemm},        {"every-gemm", every_gemm},  {"gemv", gemv},
+        {"doubles", doubles},      {"unread", unread_operands}, {"flags", flags},
+        {"threads", threads},      {"bad", bad_arguments},      {"child", gemm_in_child},
+        {"global", load_globally}, {"local", load_locally},     {NULL, NULL},
+    };
+    for (int i = 1; i < argc; i++) {
+        size_t step = 0;
+        while (steps[step].name && strcmp(steps[step].name, argv[i]) != 0)
+            step++;
+        require(steps[step].name, "the step's name");
+        steps[step].run();
+    }
+    return 0;
+}

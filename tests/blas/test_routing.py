@@ -1,0 +1,90 @@
+"""Where libvkmat_blas runs a call. blas_client checks each result itself."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+
+def run(steps, client="blas_client", **variables):
+    env = {**os.environ, "VKMAT_BLAS_LOG": "1", "VKMAT_BLAS_MIN_FLOPS": "0", **variables}
+    done = subprocess.run(
+        [client, *steps.split()], env=env, capture_output=True, text=True, timeout=200
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def counts(done):
+    lines = re.findall(r"^vkmat_blas: (\d+) on device, (\d+) forwarded$", done.stderr, re.M)
+    return [(int(device), int(forwarded)) for device, forwarded in lines]
+
+
+def test_every_call_on_the_device():
+    assert counts(run("flags every-gemm gemv unread")) == [(21, 0)]
+
+
+def test_small_calls_stay_on_the_cpu():
+    assert counts(run("every-gemm gemv unread doubles", VKMAT_BLAS_MIN_FLOPS="")) == [(0, 21)]
+
+
+def test_the_threshold_is_twice_the_multiplications():
+    flops = 2 * 67 * 5 * 7
+    for threshold, expected in [(flops, (1, 0)), (flops + 1, (0, 1))]:
+        done = run("gemm", VKMAT_BLAS_MIN_FLOPS=str(threshold), VKMAT_DEVICE="cpu")
+        assert counts(done) == [expected]
+
+
+def test_silent_by_default():
+    done = run("gemm", VKMAT_BLAS_LOG="", VKMAT_DEVICE="cpu")
+    assert done.stdout + done.stderr == ""
+
+
+def test_a_bad_setting_is_named():
+    done = run("gemm", VKMAT_BLAS_MIN_FLOPS="lots")
+    assert "VKMAT_BLAS_MIN_FLOPS is 'lots'" in done.stderr
+    assert counts(done) == [(0, 1)]
+
+
+@pytest.mark.parametrize("scope", ["global", "local"])
+def test_forwards_to_the_next_blas(scope):
+    assert run(f"{scope} every-gemm", VKMAT_BLAS_MIN_FLOPS="").stdout == "other sgemm\n" * 16
+    assert run(f"{scope} gemm", VKMAT_DEVICE="cpu").stdout == ""
+
+
+def test_forwards_what_the_device_cannot_do():
+    done = run("gemm doubles gemm", VKMAT_DEVICE="emu:vulkan-1.0-minimum", VKMAT_BLAS_LOG="2")
+    assert counts(done) == [(2, 1)]
+    assert "shaderFloat64" in done.stderr
+
+
+def test_forwards_without_a_device():
+    done = run("gemm gemv", VKMAT_DEVICE="no such device", VKMAT_BLAS_LOG="2")
+    assert counts(done) == [(0, 3)]
+    assert "no such device" in done.stderr
+
+
+def test_a_failure_half_way_leaves_c_for_the_next_blas():
+    assert counts(run("every-gemm gemv", "blas_failing_client", VKMAT_DEVICE="cpu")) == [(0, 18)]
+
+
+def test_bad_arguments_without_a_handler():
+    assert run("bad", VKMAT_BLAS_LOG="0").stderr.splitlines() == [
+        "vkmat_blas: argument 9 of cblas_sgemm is not valid",
+        "vkmat_blas: argument 8 of SGEMV is not valid",
+    ]
+
+
+def test_threads_share_the_device():
+    assert counts(run("threads")) == [(64, 0)]
+
+
+def test_a_child_forked_early_opens_its_own_device():
+    done = run("global child gemm", VKMAT_BLAS_LOG="2")
+    assert (done.stdout, done.stderr.count("vkmat_blas: using")) == ("", 2)
+
+
+def test_a_child_forked_late_forwards():
+    done = run("global gemm child gemm")
+    assert (done.stdout, counts(done)) == ("other sgemm\n", [(2, 0)])
