@@ -66,8 +66,8 @@ VKMAT_API const char *vkmat_plan_explanation(const vkmat_plan *plan);
 /* The main kernel, owned by the plan; NULL when the plan runs no shader. */
 VKMAT_API const vkmat_module *vkmat_plan_module(const vkmat_plan *plan);
 VKMAT_API uint64_t vkmat_plan_scratch_size(const vkmat_plan *plan);
-/* Once its work is complete: an error if the plan met bad data, such as an index out of range.
- * vkmat_stream_wait does this for the plans on its stream. */
+/* Once its work is complete: an error if its latest run met bad data, such as an index out of
+ * range. vkmat_stream_wait does this for the plans on its stream. */
 VKMAT_API vkmat_status vkmat_plan_status(const vkmat_plan *plan);
 /* Records, submits and waits. */
 VKMAT_API vkmat_status vkmat_plan_run(const vkmat_plan *plan);
@@ -78,9 +78,10 @@ VKMAT_API vkmat_status vkmat_plan_run(const vkmat_plan *plan);
 VKMAT_API vkmat_status vkmat_stream_create(vkmat_device *device, vkmat_stream **stream);
 /* Waits for submitted work, and drops work that was only recorded. */
 VKMAT_API void vkmat_stream_destroy(vkmat_stream *stream);
-/* Never compiles, submits, waits or allocates device memory. */
+/* Never compiles, submits, waits or allocates device memory. If the driver fails here or in
+ * vkmat_stream_submit, the stream drops everything that it has not submitted. */
 VKMAT_API vkmat_status vkmat_stream_record(vkmat_stream *stream, const vkmat_plan *plan);
-/* Starts what was recorded, and returns at once. */
+/* Starts what was recorded, and returns at once; but "cpu" and emulated devices run it here. */
 VKMAT_API vkmat_status vkmat_stream_submit(vkmat_stream *stream);
 /* After VKMAT_ERROR_TIMEOUT the work goes on, and can be waited for again. */
 VKMAT_API vkmat_status vkmat_stream_wait(vkmat_stream *stream, uint64_t timeout_ns);

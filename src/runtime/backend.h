@@ -99,6 +99,9 @@ vkmat_status vm_reference_start(vkmat_device *device, const vkmat_device_options
 vkmat_status vm_emulation_start(vkmat_device *device, const char *profile,
                                 const vkmat_device_options *options);
 
+/* Destroys its idle streams and its pipelines. No plan may be left. */
+void vm_device_drop_caches(vkmat_device *device);
+
 /* The device's target; but "cpu" runs Kernel modules too, as an OpenCL device. */
 const vkmat_target *vm_target_for(const vkmat_device *device, const vkmat_module *module);
 

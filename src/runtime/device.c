@@ -65,18 +65,23 @@ vkmat_status vm_device_configure(vkmat_device *device, const vkmat_device_option
     return VKMAT_OK;
 }
 
-void vkmat_device_close(vkmat_device *device)
+void vm_device_drop_caches(vkmat_device *device)
 {
-    if (!device)
-        return;
-    if (device->tuning && device->release_tuning)
-        device->release_tuning(device->tuning);
     while (device->idle_streams) {
         vkmat_stream *stream = device->idle_streams;
         device->idle_streams = stream->next_idle;
         vkmat_stream_destroy(stream);
     }
     vm_pipelines_destroy(device);
+}
+
+void vkmat_device_close(vkmat_device *device)
+{
+    if (!device)
+        return;
+    if (device->tuning && device->release_tuning)
+        device->release_tuning(device->tuning);
+    vm_device_drop_caches(device);
     if (device->backend)
         device->backend->release_device(device);
     vm_mutex_destroy(device->lock);

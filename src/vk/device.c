@@ -8,9 +8,9 @@ static void release_device(vkmat_device *device)
     vm_vk *vk = device->state;
     if (vk->spare)
         vm_vk_release_spares(vk);
-    if (vk->owned && vk->DestroyDevice)
+    if (vk->instance.owned && vk->DestroyDevice)
         vk->DestroyDevice(vk->host.device, NULL);
-    if (vk->owned && vk->instance.DestroyInstance)
+    if (vk->instance.owned && vk->instance.DestroyInstance)
         vk->instance.DestroyInstance(vk->instance.handle, NULL);
     vm_mutex_destroy(vk->queue_lock);
     vm_mutex_destroy(vk->spare_lock);

@@ -74,7 +74,7 @@ vkmat_status vkmat_vulkan_adopt(const vkmat_vulkan_host *host, const vkmat_devic
 
 static vkmat_status require_adopted(const vkmat_device *device)
 {
-    if (device->backend != &vm_vk_backend || ((const vm_vk *)device->state)->owned)
+    if (device->backend != &vm_vk_backend || ((const vm_vk *)device->state)->instance.owned)
         return vm_invalid("%s was not adopted with vkmat_vulkan_adopt", device->target.name);
     return vm_device_alive(device);
 }

@@ -4,11 +4,6 @@
  * volk lacks the newer functions, so each instance and device has a table loaded by name. */
 #include "vk/vk.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#define NEWEST_VERSION VK_API_VERSION_1_4
-
 static const char *result_name(VkResult result)
 {
 #define NAMED(name)                                                                                \
@@ -76,63 +71,48 @@ static vkmat_status load_functions(PFN_vkGetInstanceProcAddr loader, vm_vk_insta
     return VKMAT_OK;
 }
 
-/* Asks for the wanted extensions that the loader has. `names` has room for them all. */
-static vkmat_status choose_extensions(PFN_vkGetInstanceProcAddr loader, const char **names,
-                                      VkInstanceCreateInfo *info)
+/* Tries fewer and fewer extensions, since asking which exist would load every driver once more. */
+static VkResult create_handle(PFN_vkGetInstanceProcAddr loader, uint32_t version,
+                              VkInstance *handle)
 {
-    PFN_vkEnumerateInstanceExtensionProperties enumerate =
-        (PFN_vkEnumerateInstanceExtensionProperties)loader(
-            NULL, "vkEnumerateInstanceExtensionProperties");
-    /* One call with room to spare, since each makes the loader load every driver. */
-    uint32_t count = 256;
-    VkExtensionProperties *listed = malloc(count * sizeof *listed);
-    if (!listed)
-        return vm_out_of_memory();
-    vkmat_status status = vm_vk_status(NULL, "vkEnumerateInstanceExtensionProperties",
-                                       enumerate(NULL, &count, listed));
-    bool has_portability = false;
-    bool has_properties2 = false;
-    for (uint32_t i = 0; i < count && status == VKMAT_OK; i++) {
-        const char *name = listed[i].extensionName;
-        has_portability |= !strcmp(name, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
-        has_properties2 |= !strcmp(name, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME);
+    static const char *const extensions[] = {
+        VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME,
+        VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME,
+    };
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "vkmat",
+                                     .apiVersion = version};
+    VkInstanceCreateInfo info = {
+        VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR,
+        .pApplicationInfo = &application,
+        .enabledExtensionCount = VM_COUNT(extensions),
+        .ppEnabledExtensionNames = extensions,
+    };
+    PFN_vkCreateInstance create = (PFN_vkCreateInstance)loader(NULL, "vkCreateInstance");
+    VkResult result = create(&info, NULL, handle);
+    while (result == VK_ERROR_EXTENSION_NOT_PRESENT && info.enabledExtensionCount) {
+        info.flags = 0;
+        info.enabledExtensionCount--;
+        result = create(&info, NULL, handle);
     }
-    free(listed);
-    if (has_properties2)
-        names[info->enabledExtensionCount++] =
-            VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME;
-    if (has_portability) {
-        names[info->enabledExtensionCount++] = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
-        info->flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
-    }
-    info->ppEnabledExtensionNames = names;
-    return status;
+    return result;
 }
 
 vkmat_status vm_vk_instance_create(vm_vk_instance *instance)
 {
     PFN_vkGetInstanceProcAddr loader = NULL;
     VM_TRY(vm_vk_loader(&loader));
-    /* A 1.0 loader refuses any other version; a later one accepts every version. */
+    /* A 1.0 loader refuses any other version, and SwiftShader refuses 1.4, whose features vkmat
+     * gets through their extensions instead. */
     uint32_t version =
-        loader(NULL, "vkEnumerateInstanceVersion") ? NEWEST_VERSION : VK_API_VERSION_1_0;
-    VkApplicationInfo application = {
-        VK_STRUCTURE_TYPE_APPLICATION_INFO,
-        .pEngineName = "vkmat",
-        .apiVersion = version,
-    };
-    VkInstanceCreateInfo info = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                 .pApplicationInfo = &application};
-    const char *extensions[2];
-    VM_TRY(choose_extensions(loader, extensions, &info));
+        loader(NULL, "vkEnumerateInstanceVersion") ? VK_API_VERSION_1_3 : VK_API_VERSION_1_0;
     VkInstance handle = VK_NULL_HANDLE;
-    VkResult result =
-        ((PFN_vkCreateInstance)loader(NULL, "vkCreateInstance"))(&info, NULL, &handle);
+    VkResult result = create_handle(loader, version, &handle);
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
         return vm_fail(VKMAT_ERROR_DEVICE, "no Vulkan driver was found: install your GPU's, or "
                                            "lavapipe; the device \"cpu\" needs none");
     VM_TRY(vm_vk_status(NULL, "vkCreateInstance", result));
-    *instance = (vm_vk_instance){.handle = handle, .version = version};
+    *instance = (vm_vk_instance){.handle = handle, .version = version, .owned = true};
     return load_functions(loader, instance);
 }
 
@@ -141,10 +121,7 @@ vkmat_status vm_vk_instance_adopt(const vkmat_vulkan_host *host, vm_vk_instance 
     uint32_t version = host->api_version ? host->api_version : VK_API_VERSION_1_0;
     if (VK_API_VERSION_MAJOR(version) != 1)
         return vm_invalid("the host's api_version is %u, not a VK_API_VERSION_1_x", version);
-    *instance = (vm_vk_instance){
-        .handle = host->instance,
-        .version = version < NEWEST_VERSION ? version : NEWEST_VERSION,
-    };
+    *instance = (vm_vk_instance){.handle = host->instance, .version = version};
     return load_functions(host->get_instance_proc_addr, instance);
 }
 

@@ -122,7 +122,6 @@ vkmat_status vm_vk_start(vkmat_device *device, const char *name,
 {
     vm_vk *vk = NULL;
     VM_TRY(vm_vk_attach(device, &vk));
-    vk->owned = true;
     VM_TRY(vm_vk_instance_create(&vk->instance));
     VM_TRY(choose_physical(vk, name));
     vm_vk_offer offer;

@@ -243,6 +243,8 @@ vkmat_status vm_vk_describe(const vm_vk_instance *instance, VkPhysicalDevice phy
     if (target->has[VM_cooperativeMatrixFlexibleDimensions] &&
         instance->GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV)
         VM_TRY(describe_flexible_tuples(instance, physical, target));
+    if (instance->owned && offer->version >= VK_API_VERSION_1_3)
+        target->vulkan = p.all.properties.apiVersion;
     vm_target_apply_quirks(target);
     return VKMAT_OK;
 }

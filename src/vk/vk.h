@@ -73,6 +73,7 @@
 typedef struct vm_vk_instance {
     VkInstance handle;
     uint32_t version; /* the newest that may be used with it */
+    bool owned;       /* vkmat made it, and so the device too */
     VM_VK_INSTANCE_FUNCTIONS(VM_VK_POINTER)
     VM_VK_OPTIONAL_INSTANCE_FUNCTIONS(VM_VK_POINTER)
 } vm_vk_instance;
@@ -92,7 +93,6 @@ typedef struct vm_vk {
     vkmat_device *device;
     vm_vk_instance instance;
     vkmat_vulkan_host host; /* the handles, whoever made them */
-    bool owned;
     VkPhysicalDeviceMemoryProperties memory;
     vm_mutex *queue_lock;
     vm_mutex *spare_lock;

@@ -1,0 +1,103 @@
+#include "runtime/jobs.h"
+
+#include "runtime/kernel.h"
+
+enum { ROOM = LARGEST_SIDE * LARGEST_SIDE };
+
+static vkmat_status wrong(const char *job, int64_t index)
+{
+    return vm_fail(VKMAT_ERROR_FINDING, "%s: element %d is wrong", job, (int)index);
+}
+
+static void fill_small(float *values, int64_t count, uint64_t *seed)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (float)random_between(seed, -4, 4);
+}
+
+vkmat_status multiply_sized(vkmat_device *device, int64_t m, int64_t n, int64_t k, uint64_t seed)
+{
+    float a[ROOM], b[ROOM], d[ROOM];
+    fill_small(a, m * k, &seed);
+    fill_small(b, k * n, &seed);
+    vkmat_gemm_args args = VKMAT_GEMM_ARGS(.a = vkmat_host_matrix(a, VKMAT_F32, m, k),
+                                           .b = vkmat_host_matrix(b, VKMAT_F32, k, n),
+                                           .d = vkmat_host_matrix(d, VKMAT_F32, m, n));
+    VM_TRY(vkmat_gemm(device, &args));
+    for (int64_t i = 0; i < m * n; i++) {
+        float sum = 0;
+        for (int64_t j = 0; j < k; j++)
+            sum += a[i / n * k + j] * b[j * n + i % n];
+        if (d[i] != sum)
+            return wrong("gemm", i);
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status multiply_job(vkmat_device *device, uint64_t seed)
+{
+    int64_t m = random_between(&seed, 17, 24);
+    int64_t n = random_between(&seed, 17, 24);
+    int64_t k = random_between(&seed, 17, 24);
+    return multiply_sized(device, m, n, k, seed);
+}
+
+/* It has a fault word. */
+vkmat_status scatter_job(vkmat_device *device, uint64_t seed)
+{
+    int64_t count = random_between(&seed, 2, LARGEST_SIDE);
+    uint32_t before[LARGEST_SIDE], indices[LARGEST_SIDE], after[LARGEST_SIDE];
+    for (uint32_t i = 0; i < count; i++) {
+        before[i] = 100 * i;
+        indices[i] = (uint32_t)count - 1 - i;
+    }
+    vkmat_view inputs[] = {host_words(before, count), host_words(indices, count),
+                           host_words(indices, count)};
+    vkmat_op_args args =
+        VKMAT_OP_ARGS(.kind = VKMAT_OP_SCATTER, .rmw = VKMAT_RMW_ADDI, .inputs = inputs,
+                      .input_count = 3, .output = host_words(after, count));
+    VM_TRY(vkmat_op(device, &args));
+    for (uint32_t i = 0; i < count; i++)
+        if (after[i] != 101 * i)
+            return wrong("scatter", i);
+    return VKMAT_OK;
+}
+
+vkmat_status transpose_job(vkmat_device *device, uint64_t seed)
+{
+    int64_t rows = random_between(&seed, 2, LARGEST_SIDE);
+    int64_t columns = random_between(&seed, 2, LARGEST_SIDE);
+    float x[ROOM], y[ROOM];
+    fill_small(x, rows * columns, &seed);
+    vkmat_view input = vkmat_host_matrix(x, VKMAT_F32, rows, columns);
+    vkmat_op_args args =
+        VKMAT_OP_ARGS(.kind = VKMAT_OP_TRANSPOSE, .inputs = &input, .input_count = 1,
+                      .output = vkmat_host_matrix(y, VKMAT_F32, columns, rows));
+    VM_TRY(vkmat_op(device, &args));
+    for (int64_t i = 0; i < rows * columns; i++)
+        if (x[i] != y[i % columns * rows + i / columns])
+            return wrong("transpose", i);
+    return VKMAT_OK;
+}
+
+vkmat_status dispatch_job(vkmat_device *device, uint64_t seed)
+{
+    const uint32_t addend = 7;
+    const uint32_t first = 0;
+    uint32_t count = (uint32_t)random_between(&seed, 1, LARGEST_SIDE);
+    uint32_t words[LARGEST_SIDE];
+    for (uint32_t i = 0; i < count; i++)
+        words[i] = i;
+    vkmat_module *module = NULL;
+    VM_TRY(emit_step(NULL, &addend, &module));
+    vkmat_binding binding = {.view = host_words(words, count)};
+    vkmat_dispatch_args args =
+        VKMAT_DISPATCH_ARGS(.module = module, .bindings = &binding, .binding_count = 1,
+                            .push = &first, .push_size = sizeof first, .groups = {count});
+    vkmat_status status = vkmat_dispatch(device, &args);
+    vkmat_module_destroy(module);
+    for (uint32_t i = 0; i < count && status == VKMAT_OK; i++)
+        if (words[i] != after_steps(i, addend, 1))
+            return wrong("dispatch", i);
+    return status;
+}

@@ -1,0 +1,181 @@
+/* Each host allocation and each Vulkan call fails in turn. */
+#include "runtime/heap.h"
+#include "runtime/jobs.h"
+#include "runtime/kernel.h"
+#include "runtime/spy.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+typedef enum fault { HOST_ALLOCATION, VULKAN_CALL } fault;
+
+static void arm(fault kind, long turn)
+{
+    heap.failed = false;
+    heap.countdown = kind == HOST_ALLOCATION ? turn : 0;
+    fail_call(NULL, kind == VULKAN_CALL ? turn : 0,
+              turn % 2 ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_ERROR_OUT_OF_HOST_MEMORY);
+}
+
+/* Whether the fault was reached. If it was, the call must have reported it or, where it had another
+ * way, have given the right result, which every job checks. */
+static bool disarm(vkmat_status status, long turn, long *errors)
+{
+    bool reached = heap.failed || spy.failed;
+    if (status != VKMAT_OK && (!reached || status != VKMAT_ERROR_MEMORY))
+        fail_msg("turn %ld (%s): %s: %s", turn, spy.failed ? spy.failed : "host",
+                 vkmat_status_name(status), vkmat_error_message());
+    *errors += status != VKMAT_OK;
+    arm(HOST_ALLOCATION, 0);
+    return reached;
+}
+
+/* So that each turn does everything that the first call on a device does. */
+static void make_cold(vkmat_device *device)
+{
+    if (!device)
+        return;
+    vm_device_drop_caches(device);
+    if (device->backend == &vm_vk_backend)
+        vm_vk_release_spares(device->state);
+    if (device->tuning)
+        device->release_tuning(device->tuning);
+    device->tuning = NULL;
+}
+
+/* The last turn meets no fault, and so shows that the device is still usable. */
+static void fail_in_turn(fault kind, job_fn job, vkmat_device *device)
+{
+    long live = heap.live;
+    long objects = spy.live_objects;
+    long errors = 0;
+    long turn = 0;
+    bool reached = true;
+    while (reached) {
+        arm(kind, ++turn);
+        reached = disarm(job(device, 1), turn, &errors);
+        make_cold(device);
+        if (heap.live != live || spy.live_objects != objects)
+            fail_msg("turn %ld leaks %ld allocations and %ld Vulkan objects", turn,
+                     heap.live - live, spy.live_objects - objects);
+    }
+    print_message("%ld faults, %ld errors\n", turn - 1, errors);
+    assert_true(errors > 0);
+    if (kind == VULKAN_CALL)
+        assert_int_equal(errors, turn - 1);
+}
+
+static void fail_jobs(fault kind, vkmat_device_options options)
+{
+    static const job_fn jobs[] = {multiply_job, scatter_job, dispatch_job};
+    vkmat_device *device = open_with(options);
+    for (size_t i = 0; i < COUNT(jobs); i++)
+        fail_in_turn(kind, jobs[i], device);
+    vkmat_device_close(device);
+}
+
+static void each_allocation_of_a_job_fails(void **state)
+{
+    (void)state;
+    fail_jobs(HOST_ALLOCATION, (vkmat_device_options){0});
+}
+
+static void each_allocation_on_the_cpu_fails(void **state)
+{
+    (void)state;
+    fail_jobs(HOST_ALLOCATION, (vkmat_device_options){.name = "cpu"});
+}
+
+static void each_vulkan_call_of_a_job_fails(void **state)
+{
+    (void)state;
+    fail_jobs(VULKAN_CALL, (vkmat_device_options){0});
+}
+
+/* Several submissions, through memory that the host cannot reach. */
+static vkmat_status staged_job(vkmat_device *device, uint64_t seed)
+{
+    uint32_t words[] = {(uint32_t)seed, 0, 5};
+    vkmat_view host = host_words(words, 2);
+    host.stride[0] = 2;
+    vkmat_view resident;
+    VM_TRY(vkmat_upload(device, &host, &resident));
+    vkmat_plan *plan = NULL;
+    vkmat_status status = plan_steps(device, &resident, 1, 3, 1, &plan);
+    if (status == VKMAT_OK)
+        status = vkmat_plan_run(plan);
+    if (status == VKMAT_OK)
+        status = vkmat_download(&resident, &host);
+    vkmat_plan_destroy(plan);
+    vkmat_buffer_destroy(resident.buffer);
+    assert_int_equal(words[2], status == VKMAT_OK ? after_steps(5, 1, 3) : 5);
+    return status;
+}
+
+static void each_step_of_staging_and_splitting_fails(void **state)
+{
+    (void)state;
+    vkmat_device *device =
+        open_with((vkmat_device_options){.disable = "unified", .work_budget = 1});
+    fail_in_turn(HOST_ALLOCATION, staged_job, device);
+    fail_in_turn(VULKAN_CALL, staged_job, device);
+    vkmat_device_close(device);
+}
+
+static vkmat_status open_job(vkmat_device *unused, uint64_t seed)
+{
+    (void)unused, (void)seed;
+    vkmat_device_options options = VKMAT_DEVICE_OPTIONS(.tuning_file = "");
+    vkmat_device *device = NULL;
+    VM_TRY(vkmat_device_open(&options, &device));
+    vkmat_device_close(device);
+    return VKMAT_OK;
+}
+
+static void each_step_of_opening_fails(void **state)
+{
+    (void)state;
+    /* This one keeps the driver loaded between turns. */
+    vkmat_device *device = open_device(NULL, NULL);
+    fail_in_turn(HOST_ALLOCATION, open_job, NULL);
+    fail_in_turn(VULKAN_CALL, open_job, NULL);
+    vkmat_device_close(device);
+}
+
+static vkmat_status profile_job(vkmat_device *device, uint64_t seed)
+{
+    (void)seed;
+    char *json = NULL;
+    VM_TRY(vkmat_target_to_json(vkmat_device_target(device), &json));
+    vkmat_target *target = NULL;
+    vkmat_status status = vkmat_target_from_json(json, &target);
+    if (status == VKMAT_OK)
+        assert_memory_equal(target->has, device->target.has, sizeof target->has);
+    vkmat_target_destroy(target);
+    vkmat_free(json);
+    /* Jansson reports some failed allocations as errors of syntax. */
+    return status == VKMAT_ERROR_INVALID && heap.failed ? VKMAT_ERROR_MEMORY : status;
+}
+
+static void each_allocation_of_a_profile_fails(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_device("emu:intel-xe2", NULL);
+    /* These are the wrapped ones. */
+    json_set_alloc_funcs(malloc, free);
+    fail_in_turn(HOST_ALLOCATION, profile_job, device);
+    vkmat_device_close(device);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        spied_test(each_allocation_of_a_job_fails),
+        spied_test(each_allocation_on_the_cpu_fails),
+        spied_test(each_vulkan_call_of_a_job_fails),
+        spied_test(each_step_of_staging_and_splitting_fails),
+        spied_test(each_step_of_opening_fails),
+        spied_test(each_allocation_of_a_profile_fails),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+set_tests_properties(target_target PROPERTIES LABELS host)
