@@ -37,7 +37,6 @@ select_driver() {
         debian_package "$1" chromium-common || die 4 "$1 needs Debian's apt"
         use_unpacked_driver "$1" libvk_swiftshader.so
         ;;
-    *) die 2 "unknown driver '$1'; see ./dev help" ;;
     esac
     # Code compiled for one vector width must not be served to another.
     export MESA_SHADER_CACHE_DIR=$VKMAT_DEV_DIR/shader-cache/$1

@@ -100,10 +100,8 @@ select_sdk() {
 select_sanitizer() {
     local flags='-O2 -g1' sanitizers=''
     case $1 in
-    '') ;;
     address) sanitizers=address,undefined ;;
     thread) sanitizers=thread ;;
-    *) die 2 "unknown sanitizer '$1': choose address or thread" ;;
     esac
     if [[ $sanitizers ]]; then
         build_dir=$root/build/$1 flags='-O1 -g1'

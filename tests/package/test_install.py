@@ -43,6 +43,7 @@ def test_the_archive_runs_the_main_job(prefix, tmp_path):
     assert json.loads(text)["check"]["passed"]
 
 
+@pytest.mark.skipif(cached("VKMAT_INSTALL_DEPENDENCIES") == "OFF", reason="configured without them")
 def test_the_archive_needs_nothing_of_the_checkout_or_the_build(prefix, lib):
     allowed = (str(prefix), "/lib", "/usr/lib")
     for binary in [prefix / "bin/vkmat-run", *lib.glob("*.so")]:

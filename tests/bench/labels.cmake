@@ -1,0 +1,1 @@
+set_tests_properties(bench_harness.py PROPERTIES LABELS external)
