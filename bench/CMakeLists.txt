@@ -1,7 +1,7 @@
 file(GLOB programs CONFIGURE_DEPENDS bandwidth.c)
 if(programs)
   add_executable(bench_bandwidth bandwidth.c)
-  target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat)
+  target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat vkmat_dep::jansson)
 endif()
 
 # vkmat-bench starts a process for each library, the POSIX way.

@@ -1,30 +1,83 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// What transpose_tiles.comp does, for drivers on which shared memory and barriers are slow. An
-// invocation turns a square of 32-bit elements in registers. The grid holds only whole squares.
+#extension GL_EXT_control_flow_attributes : require
+// A transpose for software drivers, on which shared memory and barriers are slow. The source is
+// dense along axis 0 and the target along axis 1; extra[0] is the target's stride along axis 0, and
+// extra[1] the source's along axis 1. A workgroup takes one tile, and an invocation turns a square
+// block of it in registers. The extents are whole blocks.
 
 #define OPERANDS 2
 #include "walk.glsl"
 #include "elements.glsl"
 
-const uint SIDE = 16;
+const uint SIDE = 64;
+const uint BLOCK = 128 / BITS;
+const uint PER_CACHE_LINE = 512 / BITS;
+const uint WORDS = BITS == 64 ? 2 : 1; // of an element
 
-void turn_4x4(uint target, uint source)
+// A row of a block is one run where it is aligned, and else a run for each element.
+uvec4 load_row(uint element)
 {
-    uvec4 a = load_run(source);
-    uvec4 b = load_run(source + walk.extra[0]);
-    uvec4 c = load_run(source + 2 * walk.extra[0]);
-    uvec4 d = load_run(source + 3 * walk.extra[0]);
-    for (uint i = 0; i < 4; i++)
-        store_run(target + i * walk.extra[1], uvec4(a[i], b[i], c[i], d[i]));
+    if (RUN == BLOCK)
+        return load_run(element);
+    if (BITS == 64)
+        return uvec4(load_run(element).xy, load_run(element + 1).xy);
+    return uvec4(load_run(element).x, load_run(element + 1).x, load_run(element + 2).x,
+                 load_run(element + 3).x);
+}
+
+void store_row(uint element, uvec4 row)
+{
+    if (RUN == BLOCK) {
+        store_run(element, row);
+        return;
+    }
+    [[unroll]] for (uint i = 0; i < BLOCK; i++)
+        store_run(element + i, uvec2(row[i * WORDS % 4], row[(i * WORDS + 1) % 4]).xyxy);
+}
+
+void turn_block(uint target, uint source)
+{
+    uvec4 rows[BLOCK];
+    [[unroll]] for (uint y = 0; y < BLOCK; y++)
+        rows[y] = load_row(source + y * walk.extra[1]);
+    [[unroll]] for (uint x = 0; x < BLOCK; x++) {
+        uvec4 column = uvec4(0);
+        [[unroll]] for (uint y = 0; y < BLOCK; y++) {
+            uint element = rows[y][x * BITS / 32] >> place_in_word(x) & ELEMENT_MASK;
+            column[y * BITS / 32] |= element << place_in_word(y);
+            if (BITS == 64)
+                column[(2 * y + 1) % 4] = rows[y][(2 * x + 1) % 4];
+        }
+        store_row(target + x * walk.extra[0], column);
+    }
+}
+
+// Reads a word of each of the tile's cache lines. In these tight loops the processor waits for many
+// lines at once, whereas among the long instruction sequences above it waits for each in turn.
+uint fetch_lines(uvec2 origin, uvec2 size)
+{
+    uint seen = 0;
+    for (uint y = gl_LocalInvocationID.x; y < size.y; y += gl_WorkGroupSize.x)
+        [[unroll]] for (uint x = 0; x < SIDE; x += PER_CACHE_LINE)
+            seen |= source_words[word_of(origin.y + y * walk.extra[1] + min(x, size.x - 1))];
+    for (uint x = gl_LocalInvocationID.x; x < size.x; x += gl_WorkGroupSize.x)
+        [[unroll]] for (uint y = 0; y < SIDE; y += PER_CACHE_LINE)
+            seen |= target_words[word_of(origin.x + x * walk.extra[0] + min(y, size.y - 1))];
+    return seen;
 }
 
 void main()
 {
-    uint end = end_point();
-    for (uint point = first_point() + gl_LocalInvocationID.x; point < end;
-         point += gl_WorkGroupSize.x) {
-        Place place = locate(point);
-        turn_4x4(place.offset.x, place.offset.y);
+    Place place = locate(gl_WorkGroupID.x);
+    uvec2 size = min(uvec2(walk.extent[0], walk.extent[1]) - place.index * SIDE, uvec2(SIDE));
+    // The span is 1, so this adds nothing, but a compiler cannot know that and drop the reads.
+    uvec2 origin = place.offset + (fetch_lines(place.offset, size) & walk.span - 1);
+    const uint ACROSS = SIDE / BLOCK;
+    for (uint i = gl_LocalInvocationID.x; i < size.x / BLOCK * ACROSS; i += gl_WorkGroupSize.x) {
+        uint x = i / ACROSS * BLOCK;
+        uint y = i % ACROSS * BLOCK;
+        if (y < size.y)
+            turn_block(origin.x + x * walk.extra[0] + y, origin.y + y * walk.extra[1] + x);
     }
 }

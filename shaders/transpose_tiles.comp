@@ -26,7 +26,7 @@ void read_tile(uint origin, uvec2 size)
         uint element = origin + at.x * walk.extra[0] + at.y;
         uint slot = at.y * PITCH + at.x;
         if (BITS == 64) {
-            uvec2 pair = source_pairs[element];
+            uvec4 pair = load_run(element);
             tile[slot] = pair.x;
             tile[slot + PLANE * (PLANES - 1)] = pair.y;
         } else {
@@ -62,7 +62,7 @@ void write_tile(uint origin, uvec2 size)
         if (BITS != 64)
             write_word(row_start, row, word, size.x);
         else if (word < size.x)
-            target_pairs[row_start + word] = uvec2(tile[slot], tile[slot + PLANE * (PLANES - 1)]);
+            store_run(row_start + word, uvec4(tile[slot], tile[slot + PLANE * (PLANES - 1)], 0, 0));
     }
 }
 

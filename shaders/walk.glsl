@@ -1,6 +1,10 @@
 // A dispatch covers the points of a grid. Each operand has a stride along each axis, so a point
 // names one element of every operand. Operand 0 is written. The including file defines OPERANDS.
 
+#ifdef WITH_INT64
+#extension GL_ARB_gpu_shader_int64 : require
+#endif
+
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint RANK = 1;
 layout(constant_id = 2) const uint BITS = 32; // of an element

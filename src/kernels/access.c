@@ -23,12 +23,23 @@ static vkmat_value shifted_down(vkmat_builder *b, vkmat_value x, uint32_t places
     return places ? ir_shr_u32(b, x, places) : x;
 }
 
+static bool moves_u64(const vm_array *array, uint32_t bits)
+{
+    return array->by_64_bits && bits >= 64;
+}
+
+static vkmat_ir_type unit_type(const vm_array *array, uint32_t bits)
+{
+    if (bits < WORD_BITS)
+        return vkmat_ir_scalar(bits == 8 ? VKMAT_U8 : VKMAT_U16);
+    return moves_u64(array, bits) ? vkmat_ir_vector(VKMAT_U64, bits / 64)
+                                  : vkmat_ir_vector(VKMAT_U32, bits / WORD_BITS);
+}
+
 /* The array as units of 8 to 128 bits. */
 static vkmat_value units_of(vm_array *array, uint32_t bits)
 {
-    vkmat_ir_type type = bits == 8    ? vkmat_ir_scalar(VKMAT_U8)
-                         : bits == 16 ? vkmat_ir_scalar(VKMAT_U16)
-                                      : vkmat_ir_vector(VKMAT_U32, bits / WORD_BITS);
+    vkmat_ir_type type = unit_type(array, bits);
     /* An address is a value of the construct that made it, so it cannot be kept for later. */
     if (array->address.id)
         return vkmat_ir_address(array->b, array->address, type, array->flags);
@@ -98,12 +109,19 @@ vkmat_type vm_wide_type(vkmat_type type)
 
 vkmat_value vm_load_words(vm_array *array, vkmat_value index, uint32_t count)
 {
-    return vkmat_ir_load(array->b, unit_at(array, count * bits_of(array), index));
+    uint32_t bits = count * bits_of(array);
+    vkmat_value unit = vkmat_ir_load(array->b, unit_at(array, bits, index));
+    if (!moves_u64(array, bits))
+        return unit;
+    return vkmat_ir_bitcast(array->b, unit, vkmat_ir_vector(VKMAT_U32, bits / WORD_BITS));
 }
 
 void vm_store_words(vm_array *array, vkmat_value index, uint32_t count, vkmat_value words)
 {
-    vkmat_ir_store(array->b, unit_at(array, count * bits_of(array), index), words);
+    uint32_t bits = count * bits_of(array);
+    if (moves_u64(array, bits))
+        words = vkmat_ir_bitcast(array->b, words, unit_type(array, bits));
+    vkmat_ir_store(array->b, unit_at(array, bits, index), words);
 }
 
 vkmat_value vm_load_bits(vm_array *array, vkmat_value index)

@@ -14,10 +14,17 @@ typedef struct vm_array {
     vkmat_type type;
     uint32_t binding;
     uint32_t flags;      /* vkmat_ir_memory */
+    bool by_64_bits;     /* whole pairs of words move as u64, which needs shaderInt64 */
     vkmat_value address; /* two u32, aligned to 16 bytes; without it, the binding is used */
 
     vkmat_value declared[5]; /* the binding as units of 1, 2, 4, 8 and 16 bytes, once used */
 } vm_array;
+
+/* A software driver pays for each component that a lane loads or stores, whatever its width. */
+static inline bool vm_prefers_64_bit_access(const vkmat_target *target)
+{
+    return target->kind == VKMAT_DEVICE_SOFTWARE && target->has[VM_shaderInt64];
+}
 
 /* What an element is computed with: f64, f32, i64, u64, i32 or u32. */
 vkmat_type vm_wide_type(vkmat_type type);

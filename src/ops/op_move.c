@@ -7,6 +7,7 @@ enum {
     WORD_BITS = 32,
     WIDEST_BITS = 128,
     LEAST_TURNED = 16, /* below this many rows or columns, a transpose kernel is mostly idle */
+    BLOCKED_ITERATIONS = 1 << 14, /* more than the loops of transpose_blocks.comp can take */
 };
 
 typedef struct move {
@@ -41,7 +42,8 @@ static vkmat_status dispatch(vm_op_job *job, vm_piece piece, const move *m)
                            .push = m->push,
                            .push_size = sizeof m->push,
                            .cost = m->cost,
-                           .shares_points = m->shader == VM_TRANSPOSE_TILES};
+                           .shares_points =
+                               m->shader == VM_TRANSPOSE_TILES || m->shader == VM_TRANSPOSE_BLOCKS};
     return vm_piece_dispatch(job, &piece, &kernel);
 }
 
@@ -94,43 +96,73 @@ static uint32_t crossing_axis(const vm_grid *grid)
     return 0;
 }
 
-static move turning(const vm_piece *piece, vm_shader shader, uint32_t run, int64_t side)
+static void swap_axes(vm_piece *piece, uint32_t x, uint32_t y)
 {
-    const vm_grid_axis *axis = piece->grid.axis;
-    return (move){.shader = shader,
-                  .run = run,
-                  .cost = side * side,
-                  .push = {(uint32_t)axis[0].size, (uint32_t)axis[1].size,
-                           (uint32_t)axis[0].stride[1], (uint32_t)axis[1].stride[0]}};
+    vm_grid_axis kept = piece->grid.axis[x];
+    piece->grid.axis[x] = piece->grid.axis[y];
+    piece->grid.axis[y] = kept;
 }
 
-static vkmat_status turn_tiles(vm_op_job *job, vm_piece piece)
+/* A workgroup for each square tile of the two innermost axes. */
+static vkmat_status turn_tiles(vm_op_job *job, vm_piece piece, vm_shader shader, uint32_t run)
 {
-    move m = turning(&piece, VM_TRANSPOSE_TILES, 1, VM_TILE_SIDE);
-    for (uint32_t axis = 0; axis < 2; axis++)
-        vm_piece_group(&piece, axis, VM_TILE_SIDE,
-                       vm_ceil_div(piece.grid.axis[axis].size, VM_TILE_SIDE));
+    bool blocked = shader == VM_TRANSPOSE_BLOCKS;
+    int64_t side = blocked ? VM_BLOCKED_SIDE : VM_TILE_SIDE;
+    const vm_grid_axis *axis = piece.grid.axis;
+    move m = {.shader = shader,
+              .run = run,
+              .cost = vm_min(axis[0].size, side) * vm_min(axis[1].size, side),
+              .push = {(uint32_t)axis[0].size, (uint32_t)axis[1].size,
+                       (uint32_t)axis[0].stride[!blocked], (uint32_t)axis[1].stride[blocked]}};
+    for (uint32_t i = 0; i < 2; i++)
+        vm_piece_group(&piece, i, side, vm_ceil_div(axis[i].size, side));
     return dispatch(job, piece, &m);
 }
 
 static const move plain_copy = {.shader = VM_COPY};
 
+/* Whole blocks of 16 bytes a side, after the two edges that are left over. */
+static vkmat_status turn_blocks(vm_op_job *job, vm_piece piece, uint32_t run)
+{
+    for (uint32_t axis = 0; axis < 2; axis++) {
+        int64_t size = piece.grid.axis[axis].size;
+        int64_t rest = size % (WIDEST_BITS / bits_of(&piece));
+        vm_piece edge = piece;
+        if (vm_piece_narrow(&edge, axis, size - rest, rest))
+            VM_TRY(move_elements(job, edge, plain_copy));
+        vm_piece_narrow(&piece, axis, 0, size - rest);
+    }
+    swap_axes(&piece, 0, 1);
+    return turn_tiles(job, piece, VM_TRANSPOSE_BLOCKS, run);
+}
+
+static vkmat_status turn(vm_op_job *job, const vm_piece *piece)
+{
+    const vkmat_target *target = &job->device->target;
+    if (target->kind != VKMAT_DEVICE_SOFTWARE)
+        return turn_tiles(job, *piece, VM_TRANSPOSE_TILES, 1);
+    uint32_t block = WIDEST_BITS / bits_of(piece);
+    bool aligned = vm_piece_alignment(piece, 1, 1, vm_piece_alignment(piece, 0, 0, block)) == block;
+    if (bits_of(piece) < (aligned ? 8 : WORD_BITS) ||
+        target->limit[VM_maxLoopIterations] < BLOCKED_ITERATIONS)
+        return move_elements(job, *piece, plain_copy);
+    return turn_blocks(job, *piece, aligned ? block : 1);
+}
+
 static vkmat_status copy_piece(vm_op_job *job, const vm_piece *piece, const void *context)
 {
-    (void)context;
     uint32_t crossing = crossing_axis(&piece->grid);
     if (!crossing)
-        return move_rows(job, piece, &plain_copy);
+        return move_rows(job, piece, context);
     vm_piece turned = *piece;
-    turned.grid.axis[1] = piece->grid.axis[crossing];
-    turned.grid.axis[crossing] = piece->grid.axis[1];
-    return turn_tiles(job, turned);
+    swap_axes(&turned, 1, crossing);
+    return turn(job, &turned);
 }
 
 vkmat_status vm_op_copy_grid(vm_op_job *job, vm_grid grid)
 {
     vm_grid_simplify(&grid, 0);
-    vm_cut cut = {VM_SHADER_AXES, vm_most_points(job, 1, false), copy_piece, NULL};
+    vm_cut cut = {VM_SHADER_AXES, vm_most_points(job, 1, false), copy_piece, &plain_copy};
     /* A tile takes a workgroup, and holds at least this many elements on average. */
     int64_t groups = (int64_t)job->device->target.limit[VM_maxComputeWorkGroupCountX];
     if (crossing_axis(&grid))

@@ -23,8 +23,9 @@ typedef struct workgroup {
 static workgroup workgroup_for(const vkmat_target *target, bool long_loops)
 {
     workgroup group = {128, 1};
+    /* A software driver is fastest when one subgroup runs straight through memory. */
     if (target->kind == VKMAT_DEVICE_SOFTWARE)
-        group = (workgroup){32, 64};
+        group = (workgroup){vm_max((int64_t)target->limit[VM_subgroupSize], 8), 256};
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupInvocations]);
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupSizeX]);
     int64_t affordable = (int64_t)target->limit[VM_maxLoopIterations] / ITERATIONS_PER_POINT;

@@ -244,3 +244,23 @@ vkmat_device *open_with(vkmat_device_options options)
     assert_ok(vkmat_device_open(&options, &device));
     return device;
 }
+
+static const char *group_device;
+
+static int open_group(void **state)
+{
+    *state = open_device(group_device, NULL);
+    return 0;
+}
+
+static int close_group(void **state)
+{
+    vkmat_device_close(*state);
+    return 0;
+}
+
+int run_on(const char *name, const struct CMUnitTest *tests, size_t count)
+{
+    group_device = name;
+    return _cmocka_run_group_tests(name ? name : "vulkan", tests, count, open_group, close_group);
+}

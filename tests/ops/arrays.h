@@ -30,6 +30,8 @@ void array_free(array *a);
 vkmat_view shape_of(vkmat_type type, uint32_t rank, const int64_t *sizes);
 #define SHAPE(type, ...) shape_of(type, COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
 #define LIST(...) ((vkmat_list){(int64_t[]){__VA_ARGS__}, COUNT(((int64_t[]){__VA_ARGS__}))})
+#define INPUTS(...)                                                                                \
+    .inputs = (vkmat_view[]){__VA_ARGS__}, .input_count = COUNT(((vkmat_view[]){__VA_ARGS__}))
 
 /* By row-major position. */
 uint64_t get_bits(const vkmat_view *view, int64_t position);
@@ -60,5 +62,7 @@ void trial_end(trial *t);
 /* `usual`, or `thorough` with VKMAT_TEST_THOROUGH=1. */
 int rounds(int usual, int thorough);
 vkmat_device *open_with(vkmat_device_options options);
+/* Runs tests whose state is this device, opened as by open_device. Returns how many failed. */
+int run_on(const char *name, const struct CMUnitTest *tests, size_t count);
 
 #endif

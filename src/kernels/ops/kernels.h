@@ -29,7 +29,7 @@ typedef vkmat_status vm_op_emitter(const vkmat_target *target, const void *key,
 
 /* The programs in shaders/, where their own four push constants are described. */
 typedef enum vm_shader { VM_COPY, VM_FILL, VM_TRANSPOSE_TILES, VM_TRANSPOSE_BLOCKS } vm_shader;
-enum { VM_SHADER_AXES = 8, VM_SHADER_PUSHES = 4, VM_TILE_SIDE = 32 };
+enum { VM_SHADER_AXES = 8, VM_SHADER_PUSHES = 4, VM_TILE_SIDE = 32, VM_BLOCKED_SIDE = 64 };
 typedef struct vm_shader_key {
     vm_walk_key walk;
     vm_shader shader;

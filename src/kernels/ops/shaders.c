@@ -1,5 +1,6 @@
 /* The GLSL kernels, as the build compiled them. */
 #include "base/status.h"
+#include "kernels/access.h"
 #include "kernels/ops/kernels.h"
 #include "tensor/type.h"
 
@@ -31,29 +32,43 @@ static const uint32_t transpose_blocks_1_0[] = {
 static const uint32_t transpose_blocks_1_4[] = {
 #include "transpose_blocks_1.4.inc"
 };
+static const uint32_t copy_int64[] = {
+#include "copy_int64.inc"
+};
+static const uint32_t transpose_blocks_int64[] = {
+#include "transpose_blocks_int64.inc"
+};
 
 typedef struct program {
     const uint32_t *words;
     size_t bytes;
 } program;
 
-static const program programs[][2] = {
-    [VM_COPY] = {{copy_1_0, sizeof copy_1_0}, {copy_1_4, sizeof copy_1_4}},
-    [VM_FILL] = {{fill_1_0, sizeof fill_1_0}, {fill_1_4, sizeof fill_1_4}},
-    [VM_TRANSPOSE_TILES] = {{transpose_tiles_1_0, sizeof transpose_tiles_1_0},
-                            {transpose_tiles_1_4, sizeof transpose_tiles_1_4}},
-    [VM_TRANSPOSE_BLOCKS] = {{transpose_blocks_1_0, sizeof transpose_blocks_1_0},
-                             {transpose_blocks_1_4, sizeof transpose_blocks_1_4}},
+enum { FROM_1_0, FROM_1_4, WITH_INT64, VARIANTS };
+
+#define PROGRAM(words)                                                                             \
+    {                                                                                              \
+        words, sizeof(words)                                                                       \
+    }
+static const program programs[][VARIANTS] = {
+    [VM_COPY] = {PROGRAM(copy_1_0), PROGRAM(copy_1_4), PROGRAM(copy_int64)},
+    [VM_FILL] = {PROGRAM(fill_1_0), PROGRAM(fill_1_4), PROGRAM(fill_1_4)},
+    [VM_TRANSPOSE_TILES] = {PROGRAM(transpose_tiles_1_0), PROGRAM(transpose_tiles_1_4),
+                            PROGRAM(transpose_tiles_1_4)},
+    [VM_TRANSPOSE_BLOCKS] = {PROGRAM(transpose_blocks_1_0), PROGRAM(transpose_blocks_1_4),
+                             PROGRAM(transpose_blocks_int64)},
 };
 
-static vkmat_status at_version(vm_shader shader, uint32_t version, vkmat_module **module)
+static vkmat_status for_target(vm_shader shader, const vkmat_target *target, vkmat_module **module)
 {
-    program source = programs[shader][version >= VKMAT_SPIRV(1, 4)];
+    program source = programs[shader][target->spirv < VKMAT_SPIRV(1, 4)  ? FROM_1_0
+                                      : vm_prefers_64_bit_access(target) ? WITH_INT64
+                                                                         : FROM_1_4];
     uint32_t *words = malloc(source.bytes);
     if (!words)
         return vm_out_of_memory();
     memcpy(words, source.words, source.bytes);
-    words[1] = version;
+    words[1] = target->spirv;
     vkmat_status status = vkmat_module_from_spirv(words, source.bytes, module);
     free(words);
     return status;
@@ -70,7 +85,7 @@ vkmat_status vm_emit_shader(const vkmat_target *target, const void *key, vkmat_m
         values[id] = (vkmat_spec_value){
             .id = id, .value = vkmat_host_array(&numbers[id], VKMAT_U32, 0, NULL)};
     vkmat_module *general = NULL;
-    VM_TRY(at_version(k->shader, target->spirv, &general));
+    VM_TRY(for_target(k->shader, target, &general));
     vkmat_status status = vkmat_module_specialize(general, NULL, values, VM_COUNT(values), module);
     vkmat_module_destroy(general);
     return status;

@@ -22,7 +22,8 @@ vkmat_status vm_walk_create(const vkmat_target *target, const vm_walk_key *key, 
                                     .name = operand_names[i],
                                     .type = key->type[i],
                                     .binding = i,
-                                    .flags = flags};
+                                    .flags = flags,
+                                    .by_64_bits = vm_prefers_64_bit_access(target)};
     }
     return VKMAT_OK;
 }

@@ -1,0 +1,79 @@
+/* Random operations in the interpreter, which reports stray accesses, races and long loops. */
+#include "random_ops.h"
+
+#include <stdio.h>
+
+enum { KINDS = VKMAT_OP_SCATTER };
+
+static void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+                      int64_t elements)
+{
+    vkmat_device *device = open_with(options);
+    verify_random_ops(device, where, seed, KINDS * rounds(turns, 40), elements);
+    vkmat_device_close(device);
+}
+
+static void on_every_profile(void **state)
+{
+    (void)state;
+    for (uint32_t i = 0; vkmat_target_builtin(i); i++) {
+        char name[64];
+        (void)snprintf(name, sizeof name, "emu:%s", vkmat_target_builtin(i));
+        verify_on((vkmat_device_options){.name = name}, IN_BUFFERS, 10 + i, 3, 2000);
+    }
+}
+
+static void at_every_spirv_version(void **state)
+{
+    (void)state;
+    for (uint32_t minor = 0; minor <= 6; minor++)
+        verify_on((vkmat_device_options){.name = "emu:rdna3", .spirv = VKMAT_SPIRV(1, minor)},
+                  IN_BUFFERS, 20 + minor, 1, 500);
+}
+
+static void with_low_limits(void **state)
+{
+    (void)state;
+    static const char *const limits[] = {
+        "maxStorageBufferRange=1024",
+        "maxComputeWorkGroupCountX=1,maxComputeWorkGroupInvocations=16",
+        "maxLoopIterations=64",
+    };
+    for (size_t i = 0; i < COUNT(limits); i++)
+        verify_on((vkmat_device_options){.name = "emu:vulkan-1.0-minimum", .limits = limits[i]},
+                  IN_BUFFERS, 30 + i, 3, 3000);
+}
+
+static void under_a_small_work_budget(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){.name = "emu:hopper", .work_budget = 300}, IN_BUFFERS, 40, 1,
+              2000);
+}
+
+static void on_host_operands_beyond_the_memory_budget(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){.name = "emu:hopper", .memory_budget = 512}, ON_HOST, 50, 6,
+              2000);
+}
+
+static void on_the_cpu_device(void **state)
+{
+    (void)state;
+    verify_on((vkmat_device_options){.name = "cpu"}, IN_BUFFERS, 60, 10, 1000);
+    verify_on((vkmat_device_options){.name = "cpu"}, ON_HOST, 61, 10, 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(on_the_cpu_device),
+        cmocka_unit_test(on_every_profile),
+        cmocka_unit_test(at_every_spirv_version),
+        cmocka_unit_test(with_low_limits),
+        cmocka_unit_test(under_a_small_work_budget),
+        cmocka_unit_test(on_host_operands_beyond_the_memory_budget),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
