@@ -80,7 +80,8 @@ vkmat_status vm_vk_load_device(vm_vk *vk)
 
 VkQueueFamilyProperties vm_vk_queue_family(const vm_vk *vk, uint32_t index)
 {
-    VkQueueFamilyProperties families[32];
+    /* SwiftShader does not lower a count that is too high. */
+    VkQueueFamilyProperties families[32] = {0};
     uint32_t count = VM_COUNT(families);
     vk->instance.GetPhysicalDeviceQueueFamilyProperties(vk->host.physical_device, &count, families);
     return index < count ? families[index] : (VkQueueFamilyProperties){0};

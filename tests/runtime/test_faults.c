@@ -30,17 +30,31 @@ static bool disarm(vkmat_status status, long turn, long *errors)
     return reached;
 }
 
-/* So that each turn does everything that the first call on a device does. */
-static void make_cold(vkmat_device *device)
+/* So that each turn does what the first call on a device does. Kernels that have been compiled may
+ * stay, since the driver takes long over them. */
+static void make_cold(vkmat_device *device, bool keep_kernels)
 {
     if (!device)
         return;
+    vm_pipeline *kept = keep_kernels ? device->pipelines : NULL;
+    if (kept)
+        device->pipelines = NULL;
     vm_device_drop_caches(device);
+    device->pipelines = kept;
     if (device->backend == &vm_vk_backend)
         vm_vk_release_spares(device->state);
     if (device->tuning)
         device->release_tuning(device->tuning);
     device->tuning = NULL;
+}
+
+static size_t cached_kernels(const vkmat_device *device)
+{
+    size_t count = 0;
+    for (const vm_pipeline *kernel = device ? device->pipelines : NULL; kernel;
+         kernel = kernel->next)
+        count++;
+    return count;
 }
 
 /* The last turn meets no fault, and so shows that the device is still usable. */
@@ -49,20 +63,24 @@ static void fail_in_turn(fault kind, job_fn job, vkmat_device *device)
     long live = heap.live;
     long objects = spy.live_objects;
     long errors = 0;
-    long turn = 0;
-    bool reached = true;
-    while (reached) {
-        arm(kind, ++turn);
-        reached = disarm(job(device, 1), turn, &errors);
-        make_cold(device);
-        if (heap.live != live || spy.live_objects != objects)
-            fail_msg("turn %ld leaks %ld allocations and %ld Vulkan objects", turn,
-                     heap.live - live, spy.live_objects - objects);
+    long faults = 0;
+    for (long turn = 1;; turn++, faults++) {
+        size_t kernels = cached_kernels(device);
+        arm(kind, turn);
+        if (!disarm(job(device, 1), turn, &errors))
+            break;
+        make_cold(device, true);
+        /* What comes after a kernel that is now cached has moved to an earlier turn. */
+        if (cached_kernels(device) != kernels)
+            turn = 0;
     }
-    print_message("%ld faults, %ld errors\n", turn - 1, errors);
+    make_cold(device, false);
+    print_message("%ld faults, %ld errors\n", faults, errors);
+    assert_int_equal(heap.live, live);
+    assert_int_equal(spy.live_objects, objects);
     assert_true(errors > 0);
     if (kind == VULKAN_CALL)
-        assert_int_equal(errors, turn - 1);
+        assert_int_equal(errors, faults);
 }
 
 static void fail_jobs(fault kind, vkmat_device_options options)
