@@ -6,8 +6,6 @@
  * share their panels of A and B in the L2 cache. */
 enum { BAND_ROWS = 8 };
 
-enum { PACK_INVOCATIONS = 32 };
-
 static vkmat_value advance(const vm_kernel *kernel, const vm_matrix *matrix, vkmat_value index,
                            vm_axis axis, vkmat_value steps)
 {
@@ -185,8 +183,8 @@ static void declare_interface(vm_kernel *kernel)
 static uint32_t invocations_of(const vm_gemm_key *key)
 {
     const vm_tiling *tiling = &key->tiling;
-    if (key->pass != VM_PASS_MULTIPLY)
-        return key->pass == VM_PASS_FINISH ? VM_FINISH_COLUMNS : PACK_INVOCATIONS;
+    if (key->pass == VM_PASS_FINISH)
+        return VM_FINISH_COLUMNS;
     return tiling->rows * tiling->columns * (tiling->family == VM_COOPMAT ? tiling->subgroup : 1);
 }
 

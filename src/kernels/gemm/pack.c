@@ -17,7 +17,7 @@ vkmat_status vm_emit_pack(vm_kernel *kernel)
 
     vkmat_value step = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 0);
     vkmat_value tile = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 1);
-    vkmat_value first = ir_mul_u32(b, vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0), run.count);
+    vkmat_value first = ir_mul_u32(b, vm_lane(kernel), run.count);
     vkmat_value element =
         vkmat_ir_for(b, first, ir_u32(b, elements), ir_u32(b, kernel->invocations * run.count));
     vkmat_value line = ir_div_u32(b, element, side[run.along]);

@@ -208,8 +208,7 @@ vkmat_status vm_add_gemm_step(vkmat_plan *plan, const vkmat_device *device,
     vm_step out = {
         .ranges = d.ranges, .range_count = d.range_count, .push = push, .push_size = 4 * used};
     count_workgroups(step, &out);
-    vm_recipe recipe = {vm_emit_gemm, &d.key, sizeof d.key,
-                        step->pass == VM_PASS_MULTIPLY ? d.key.tiling.subgroup : 0};
+    vm_recipe recipe = {vm_emit_gemm, &d.key, sizeof d.key, d.key.tiling.subgroup};
     VM_TRY(vm_plan_pipeline(plan, &recipe, &out.pipeline));
     if (pipeline)
         *pipeline = out.pipeline;
