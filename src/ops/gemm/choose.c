@@ -16,7 +16,7 @@ typedef struct chooser {
     vm_repeats repeats;
     uint32_t subgroup_size;
     vm_candidates candidates;
-    vm_text log;
+    vm_text log, reasons; /* each refusal, and each different reason */
 } chooser;
 
 /* ---- Plans without a choice ---- */
@@ -109,6 +109,7 @@ static vkmat_status try_candidate(chooser *c, size_t index, vkmat_plan **result)
 static void log_refusal(chooser *c, const vm_tiling *tiling)
 {
     vm_text_append(&c->log, "%s: refused:", vm_tiling_name_of(tiling).text);
+    size_t start = c->log.length;
     /* The gate's reasons take several lines. */
     for (const char *line = vkmat_error_message(); *line;) {
         line += strspn(line, " \n");
@@ -116,10 +117,13 @@ static void log_refusal(chooser *c, const vm_tiling *tiling)
         vm_text_append(&c->log, " %.*s", length, line);
         line += length;
     }
+    const char *reason = c->log.failed ? "" : vm_text_chars(&c->log) + start;
+    if (!strstr(vm_text_chars(&c->reasons), reason))
+        vm_text_append(&c->reasons, "%s%s", c->reasons.length ? ";" : "", reason);
     vm_text_append(&c->log, "\n");
 }
 
-static vkmat_status take_first_that_fits(chooser *c, vkmat_plan **plan)
+static vkmat_status take_first_that_fits(chooser *c, const char *wish, vkmat_plan **plan)
 {
     for (size_t i = 0; i < c->candidates.count; i++) {
         vkmat_status status = try_candidate(c, i, plan);
@@ -127,9 +131,8 @@ static vkmat_status take_first_that_fits(chooser *c, vkmat_plan **plan)
             return status;
         log_refusal(c, &c->candidates.items[i].tiling);
     }
-    int length = c->log.length ? (int)c->log.length - 1 : 0;
-    return vm_unsupported("no kernel asked for can run this product on %s:\n%.*s",
-                          c->device->target.name, length, vm_text_chars(&c->log));
+    return vm_unsupported("kernel %s cannot run this product on %s:%s", wish ? wish : "auto",
+                          c->device->target.name, vm_text_chars(&c->reasons));
 }
 
 /* A full name gives one candidate; `family` is VM_FAMILY_COUNT for any. */
@@ -178,7 +181,8 @@ vkmat_status vm_plan_gemm(vkmat_device *device, const vm_gemm_spec *spec,
         return plan_epilogue(&c, plan);
     if (c.candidates.count == 0)
         VM_TRY(vm_table_candidates(device, &c.product, family, &c.candidates));
-    vkmat_status status = take_first_that_fits(&c, plan);
+    vkmat_status status = take_first_that_fits(&c, wishes->kernel, plan);
+    vm_text_release(&c.reasons);
     vm_text_release(&c.log);
     return status;
 }
