@@ -80,9 +80,11 @@ vkmat_status vm_vk_load_device(vm_vk *vk)
 
 VkQueueFamilyProperties vm_vk_queue_family(const vm_vk *vk, uint32_t index)
 {
-    /* SwiftShader does not lower a count that is too high. */
-    VkQueueFamilyProperties families[32] = {0};
-    uint32_t count = VM_COUNT(families);
-    vk->instance.GetPhysicalDeviceQueueFamilyProperties(vk->host.physical_device, &count, families);
+    VkPhysicalDevice physical = vk->host.physical_device;
+    VkQueueFamilyProperties families[32];
+    uint32_t count = 0;
+    vk->instance.GetPhysicalDeviceQueueFamilyProperties(physical, &count, NULL);
+    count = count < VM_COUNT(families) ? count : VM_COUNT(families);
+    vk->instance.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
     return index < count ? families[index] : (VkQueueFamilyProperties){0};
 }
