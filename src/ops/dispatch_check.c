@@ -247,7 +247,9 @@ static vkmat_status compare(const check *c, vkmat_report *result)
     if (chosen.passed && compared > 1) {
         chosen.elements = elements;
         chosen.unwritten = unwritten;
-        snprintf(chosen.subject, sizeof chosen.subject, "%" PRIu64 " bindings", compared);
+        size_t length = strlen(chosen.subject);
+        snprintf(chosen.subject + length, sizeof chosen.subject - length, " and %" PRIu64 " more",
+                 compared - 1);
     }
     describe_method(c, unjudged, &chosen);
     return vm_write_result("vkmat_report", &chosen, sizeof chosen, result);

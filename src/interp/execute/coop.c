@@ -78,7 +78,9 @@ static void move_lines(vm_machine *m, const vm_op *op, uint32_t first, vm_cell *
     vm_agent agent = first | VM_COOPERATIVE;
     uint32_t length = op->flags & VM_OP_COLUMN_MAJOR ? type->rows : type->columns;
     uint32_t count = type->rows * type->columns / length;
-    uint32_t alignment = length * op->width / 8 < 16 ? length * op->width / 8 : 16;
+    uint32_t bytes = length * op->width / 8;
+    /* The smaller of 16 bytes and a line, or the power of two within a line of an odd length. */
+    uint32_t alignment = bytes < 16 ? bytes & (0 - bytes) : 16;
     vm_spot spot = vm_tile_start(m, op, first, alignment);
     uint64_t elements = vm_scope_operand(m, op, 1, first, "stride").bits;
     int64_t stride =
@@ -88,11 +90,11 @@ static void move_lines(vm_machine *m, const vm_op *op, uint32_t first, vm_cell *
                   "misaligned cooperative %s: its stride of %" PRId64
                   " bytes is not a multiple of %u",
                   op->outputs ? "load" : "store", stride, alignment);
-    if (!op->outputs && count > 1 && stride < length * op->width / 8)
+    if (!op->outputs && count > 1 && stride < bytes)
         vm_report(m, op, agent,
                   "a cooperative store whose lines overlap: its stride is %" PRId64 " bytes, and a "
                   "line has %u",
-                  stride, length * op->width / 8);
+                  stride, bytes);
     for (uint32_t i = 0; i < count && m->status == VKMAT_OK; i++, spot.offset += stride) {
         if (op->outputs)
             vm_read(m, op, agent, spot, length, lines + i * length);

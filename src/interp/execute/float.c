@@ -47,6 +47,28 @@ VM_INLINE double arithmetic(uint32_t kind, vkmat_type type, const double *x)
     }
 }
 
+/* What rounding to a double left out of a + b. */
+static double lost_in_sum(double a, double b)
+{
+    double sum = a + b, from_b = sum - a;
+    return (a - (sum - from_b)) + (b - from_b);
+}
+
+/* Rounded toward zero as a double, so that rounding it the same way again does no harm. */
+static double truncated_arithmetic(uint32_t kind, const double *x)
+{
+    double nearest = arithmetic(kind, VKMAT_F64, x), lost;
+    if (kind == SpvOpFAdd || kind == SpvOpFSub) {
+        lost = lost_in_sum(x[0], kind == SpvOpFAdd ? x[1] : -x[1]);
+    } else if (kind == SpvOpFDiv) {
+        lost = fma(-nearest, x[1], x[0]) * copysign(1, x[1]);
+    } else {
+        double product = x[0] * x[1];
+        lost = (product + x[2] - nearest) + lost_in_sum(product, x[2]) + fma(x[0], x[1], -product);
+    }
+    return lost * copysign(1, nearest) < 0 ? nextafter(nearest, 0) : nearest;
+}
+
 /* A sum is charged for its largest operand, since another order may round at that size. */
 VM_INLINE uint64_t arithmetic_doubt(const vm_op *op, uint32_t kind, vkmat_type type,
                                     const vm_cell *in, const double *x, double exact, uint64_t bits)
@@ -125,8 +147,9 @@ VM_INLINE vm_cell apply(const vm_op *op, uint32_t kind, vkmat_type type, bool bo
 {
     double x[3] = {vm_float_value(type, in[0].bits), vm_float_value(type, in[1].bits),
                    kind == SpvOpFmaKHR ? vm_float_value(type, in[2].bits) : 0};
-    double exact =
-        kind == VM_KIND_FUNCTION ? evaluate(op->function, x[0], x[1]) : arithmetic(kind, type, x);
+    double exact = kind == VM_KIND_FUNCTION                  ? evaluate(op->function, x[0], x[1])
+                   : op->rounding == VKMAT_ROUND_TOWARD_ZERO ? truncated_arithmetic(kind, x)
+                                                             : arithmetic(kind, type, x);
     vm_cell result = {vm_float_bits(type, exact, op->rounding),
                       vm_worse(vm_worse(in[0].doubt, in[1].doubt), in[2].doubt)};
     if (result.doubt >= VM_UNBOUNDED)

@@ -142,10 +142,8 @@ VM_INLINE vm_cell get(const vm_machine *m, const vm_op *op, const vm_area *area,
 }
 
 /* Scalars that share a word share the larger of their bounds. */
-static void trace(const vm_machine *m, vm_agent agent, const vm_trace *trace, uint64_t at,
-                  uint32_t size, uint64_t doubt)
+static void trace(const vm_trace *trace, uint64_t at, uint32_t size, double bound)
 {
-    double bound = vm_as_double(doubt) + m->lanes[agent & ~VM_COOPERATIVE].slack;
     memset(trace->written + at, 1, size);
     for (uint64_t word = at / 4; word <= (at + size - 1) / 4; word++)
         trace->bound[word] = size < 4 ? fmax(trace->bound[word], bound) : bound;
@@ -155,6 +153,9 @@ VM_INLINE void put(vm_machine *m, const vm_op *op, vm_agent agent, const vm_area
                    vm_cell cell)
 {
     uint32_t size = op->width / 8, shift = m->program->granule_shift;
+    if (m->bounding && !vm_tainted(cell.doubt))
+        cell.doubt =
+            vm_double_bits(vm_as_double(cell.doubt) + m->lanes[agent & ~VM_COOPERATIVE].slack);
     if (area->granules) {
         for (uint64_t i = at >> shift; i <= (at + size - 1) >> shift; i++)
             area->granules[i].doubt = cell.doubt;
@@ -162,7 +163,7 @@ VM_INLINE void put(vm_machine *m, const vm_op *op, vm_agent agent, const vm_area
         vm_report_taint(m, op, agent, cell, "a stored value");
         return;
     } else if (area->trace.written) {
-        trace(m, agent, &area->trace, at, size, cell.doubt);
+        trace(&area->trace, at, size, vm_as_double(cell.doubt));
     }
     store_bits(area->data + at, size, cell.bits);
 }
