@@ -22,6 +22,10 @@ typedef struct vkmat_device_options {
     uint64_t step_budget;   /* emulated devices: instructions that one invocation may execute */
     uint32_t spirv;         /* as vkmat_target_set_spirv */
     uint32_t subgroup_size; /* require this size of every kernel, where the device allows it */
+    /* Enable robustBufferAccess, so that a shader which overruns a binding cannot crash the driver.
+     * vkmat's own kernels do not need it, and it slows them. */
+    uint32_t robust_access;
+    uint32_t reserved;
 } vkmat_device_options;
 #define VKMAT_DEVICE_OPTIONS(...)                                                                  \
     {                                                                                              \

@@ -115,7 +115,8 @@ outcome session_open_device(tool_session *session)
         VKMAT_DEVICE_OPTIONS(.name = given->device, .tuning_file = given->tuning_file,
                              .progress = show_progress, .memory_budget = given->memory_budget,
                              .work_budget = given->work_budget, .step_budget = given->step_budget,
-                             .spirv = given->spirv, .subgroup_size = given->subgroup_size);
+                             .spirv = given->spirv, .subgroup_size = given->subgroup_size,
+                             .robust_access = session->robust_access);
     TRY(join(session, &given->disable, &options.disable));
     TRY(join(session, &given->limits, &options.limits));
     TRY_LIBRARY(vkmat_device_open(&options, &session->device));

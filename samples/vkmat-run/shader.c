@@ -226,6 +226,7 @@ static outcome load(shader_run *run, const shader_settings *settings)
     tool_session *session = run->session;
     vkmat_dispatch_args *args = &run->args;
     const vkmat_target *target = NULL;
+    session->robust_access = true;
     TRY(check_outputs(session, NULL));
     TRY(shader_load(session, &settings->file, &args->module));
     TRY(session_target(session, &target));

@@ -124,38 +124,33 @@ vkmat_status vkmat_module_packed_size(const vkmat_module *module, uint32_t set, 
     return VKMAT_OK;
 }
 
-static vkmat_status check_room(const vm_layout *layout, const vkmat_view *array, const void *bytes,
-                               uint64_t size)
+static vkmat_status move_block(const vkmat_module *module, uint32_t set, uint32_t binding,
+                               const vkmat_view *array, void *bytes, uint64_t size, bool to_block)
 {
     VM_REQUIRE(bytes);
-    if (size < layout->size)
-        return vm_invalid("the block takes %" PRIu64 " bytes, but only %" PRIu64 " were given",
-                          layout->size, size);
-    return vm_view_check_host("the array", array);
+    vm_layout *layout = NULL;
+    VM_TRY(layout_at(module, set, binding, array, &layout));
+    vkmat_status status = vm_view_check_host("the array", array);
+    if (status == VKMAT_OK && size < layout->size)
+        status = vm_invalid("the block takes %" PRIu64 " bytes, but only %" PRIu64 " were given",
+                            layout->size, size);
+    if (status == VKMAT_OK)
+        status = to_block ? vm_layout_pack(layout, array, bytes)
+                          : vm_layout_unpack(layout, bytes, array);
+    vm_layout_destroy(layout);
+    return status;
 }
 
 vkmat_status vkmat_module_pack(const vkmat_module *module, uint32_t set, uint32_t binding,
                                const vkmat_view *array, void *bytes, uint64_t size)
 {
-    vm_layout *layout = NULL;
-    VM_TRY(layout_at(module, set, binding, array, &layout));
-    vkmat_status status = check_room(layout, array, bytes, size);
-    if (status == VKMAT_OK)
-        status = vm_layout_pack(layout, array, bytes);
-    vm_layout_destroy(layout);
-    return status;
+    return move_block(module, set, binding, array, bytes, size, true);
 }
 
 vkmat_status vkmat_module_unpack(const vkmat_module *module, uint32_t set, uint32_t binding,
                                  const void *bytes, uint64_t size, const vkmat_view *array)
 {
-    vm_layout *layout = NULL;
-    VM_TRY(layout_at(module, set, binding, array, &layout));
-    vkmat_status status = check_room(layout, array, bytes, size);
-    if (status == VKMAT_OK)
-        status = vm_layout_unpack(layout, bytes, array);
-    vm_layout_destroy(layout);
-    return status;
+    return move_block(module, set, binding, array, (void *)bytes, size, false);
 }
 
 static vkmat_status find_push_member(const vkmat_module *module, const char *name,

@@ -87,3 +87,9 @@ vkmat_target generous_target(void)
     target.limit[VM_cooperativeMatrixWorkgroupScopeReservedSharedMemory] = 0;
     return target;
 }
+
+void assert_message_has(const char *words)
+{
+    if (!strstr(vkmat_error_message(), words))
+        fail_msg("\"%s\" is not in: %s", words, vkmat_error_message());
+}

@@ -7,6 +7,8 @@
 
 #include <vkmat/glsl.h>
 
+#define ENABLE(extension) "#extension GL_" #extension " : enable\n"
+
 /* GLSL after a #version line and the extensions that the tests use, for SPIR-V 1.`minor`. */
 vkmat_module *compile(const char *source, uint32_t minor);
 /* A file of tests/modules/shaders: GLSL for the lowest version that will do, or assembly. */
@@ -25,5 +27,10 @@ vkmat_module *specialize(vkmat_module *module, const int32_t *values, uint32_t c
 
 /* Vulkan 1.4 with every feature, large limits, subgroups of 8 to 64 (32 by default), no tuples. */
 vkmat_target generous_target(void);
+
+#define assert_gate_refuses(module, target, words)                                                 \
+    assert_refused(vkmat_module_gate((module), (target)), VKMAT_ERROR_UNSUPPORTED, (words))
+/* Of the latest refusal. */
+void assert_message_has(const char *words);
 
 #endif

@@ -119,6 +119,30 @@ static void addresses_are_written_into_the_push_constants(void **state)
     vkmat_device_close(device);
 }
 
+static void a_check_can_take_expected_values(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_device(NULL, NULL);
+    vkmat_module *module = load_shader("twice.spvasm");
+    float values[] = {1, 2, 3}, right[] = {2, 4, 6};
+    const vkmat_binding binding = floats(0, values, 3);
+    vkmat_binding expected = floats(0, right, 3);
+    const vkmat_dispatch_args args =
+        VKMAT_DISPATCH_ARGS(.module = module, .bindings = &binding, .binding_count = 1,
+                            .groups = {3}, .expected = &expected, .expected_count = 1);
+    vkmat_report report = VKMAT_REPORT();
+    assert_ok(vkmat_dispatch_check(device, &args, NULL, &report));
+    assert_passed(&report);
+    /* The values have been doubled in place, so they now come out wrong. */
+    assert_ok(vkmat_dispatch_check(device, &args, NULL, &report));
+    assert_int_equal(report.mismatches, 3);
+    expected = floats(0, right, 2);
+    assert_refused(vkmat_dispatch_check(device, &args, NULL, &report), VKMAT_ERROR_INVALID,
+                   "its expected array is 2");
+    vkmat_module_destroy(module);
+    vkmat_device_close(device);
+}
+
 static void a_plan_binds_part_of_a_buffer(void **state)
 {
     (void)state;
@@ -206,6 +230,7 @@ int main(void)
         cmocka_unit_test(uniforms_push_constants_and_structs_arrive),
         cmocka_unit_test(a_runtime_array_has_the_length_of_the_view),
         cmocka_unit_test(addresses_are_written_into_the_push_constants),
+        cmocka_unit_test(a_check_can_take_expected_values),
         cmocka_unit_test(a_plan_binds_part_of_a_buffer),
         cmocka_unit_test(bad_arguments_are_refused_by_name),
         cmocka_unit_test(a_kernel_module_runs_only_on_the_cpu),

@@ -55,6 +55,12 @@ def test_a_failed_expectation_is_not_hidden_by_a_passed_check(tool):
     assert not report["check"]["passed"]
 
 
+def test_an_overrun_is_found_by_the_check_and_harmless_without_it(tool):
+    arguments = (*TWICE, "--in=0=1,2", "--groups=60000")
+    assert "binding 0" in tool.refusal(*arguments, "--check", code=1)
+    tool.run(*arguments)
+
+
 def test_repeated_runs_start_from_the_same_input(tool):
     report = tool.json(*TWICE, "--entry=square", "--in=0=1,2,3,4", "--groups=2", "--repeat=3")
     assert report["outputs"]["0"]["values"] == [1, 4, 9, 16]
