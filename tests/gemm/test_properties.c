@@ -15,9 +15,10 @@ static const vkmat_type pairs[][2] = {
 static const char *const kernels[] = {
     "tiled:16x32x8/4x8",
     "tiled:8x8x4/4x4+split3",
-    "dot:16x16x16/8x8",
+    "dot:16x32x32/4x4",
     "coopmat:32x32x32/2x1",
     "coopmat:16x32x32/1x1+split2",
+    "coopmat:32x32x32/1x1+transposing",
     "blocked:3x32x4/1x16",
     "blocked:2x64x8/1x16+split2",
     "blocked:3x16x4/1x8+uniform",

@@ -118,7 +118,7 @@ static void arrange(coopmat *s, vm_operand factor, vkmat_value worker, uint32_t 
     tile->type = factor == VM_A ? s->tuple->a : s->tuple->b;
     tile->along = kernel->key->layout[factor].fast_axis;
     uint32_t bits = vm_type(tile->type)->bits;
-    if (s->side[factor] * bits < 32)
+    if (kernel->key->tiling.transposing || s->side[factor] * bits < 32)
         tile->along = VM_DEPTH;
     uint32_t line = tile->along == VM_DEPTH ? s->tuple->k : s->side[factor];
     s->stage.chunk_bits = (uint32_t)vm_min(s->stage.chunk_bits, (int64_t)line * bits);

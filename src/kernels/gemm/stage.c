@@ -7,11 +7,18 @@
 
 enum { LONGEST_CHUNK = 16, MOST_CARRIED = 64 };
 
+typedef enum chunk_form {
+    STAGED,    /* words[0] is the chunk */
+    AS_STORED, /* words[0] holds its elements in the factor's own type */
+    ACROSS,    /* words[i] is a stored run across the lines, with element i at `position` */
+} chunk_form;
+
 /* A chunk between memory and shared memory. */
 typedef struct carried {
     vkmat_value index; /* in a buffer */
-    vkmat_value words;
-    bool as_stored; /* else already of the staged type */
+    chunk_form form;
+    uint32_t position;
+    vkmat_value words[LONGEST_CHUNK];
 } carried;
 
 typedef struct cargo {
@@ -72,6 +79,14 @@ vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_valu
         ir_add_u32(b, ir_add(b, buffer, own), tile->first + line * tile->line_stride + in_line));
 }
 
+static vkmat_value index_of(const vm_stage *stage, vm_operand factor, vkmat_value line,
+                            vkmat_value chunk)
+{
+    vkmat_builder *b = stage->kernel->b;
+    const vm_staged_tile *tile = &stage->tile[factor];
+    return ir_add_u32(b, ir_add(b, ir_mul_u32(b, line, tile->line_stride), chunk), tile->first);
+}
+
 static carried fetch_chunk(vm_stage *stage, vm_operand factor, vkmat_value number, vkmat_value k,
                            bool guarded)
 {
@@ -94,16 +109,49 @@ static carried fetch_chunk(vm_stage *stage, vm_operand factor, vkmat_value numbe
                   ir_add(b, k, along_k ? in_line : line),
                   guarded};
 
-    carried result = {.words = vm_factor_fetch(kernel, &run)};
-    result.index =
-        ir_add_u32(b, ir_add(b, ir_mul_u32(b, line, tile->line_stride), chunk), tile->first);
-    result.as_stored = result.words.id != 0;
-    if (!result.as_stored) {
+    carried result = {index_of(stage, factor, line, chunk), AS_STORED,
+                      .words = {vm_factor_fetch(kernel, &run)}};
+    if (!result.words[0].id) {
         vkmat_value values[LONGEST_CHUNK] = {{0}};
         vm_factor_load(kernel, &run, values);
-        result.words = vm_encode_run(b, values, run.count, tile->type, false);
+        result.form = STAGED;
+        result.words[0] = vm_encode_run(b, values, run.count, tile->type, false);
     }
     return result;
+}
+
+/* Where lines lie along K and the factor does not: how many neighbouring lines an invocation fills
+ * from the same loads, transposing in its registers. */
+static uint32_t lines_together(const vm_stage *stage, vm_operand factor, bool guarded)
+{
+    const vm_gemm_key *key = stage->kernel->key;
+    const vm_layout *layout = &key->layout[factor];
+    const vm_staged_tile *tile = &stage->tile[factor];
+    if (layout->fast_axis == tile->along || guarded || !layout->aligned ||
+        !vm_factor_is_plain(key, factor))
+        return 1;
+    return (uint32_t)vm_min(vm_min(chunks_each(stage, factor), tile->lines),
+                            128 / vm_type(layout->type)->bits);
+}
+
+static void fetch_across(vm_stage *stage, vm_operand factor, vkmat_value number, vkmat_value k,
+                         uint32_t lines, carried *chunks)
+{
+    vkmat_builder *b = stage->kernel->b;
+    const vm_staged_tile *tile = &stage->tile[factor];
+    vkmat_value line = ir_mul_u32(b, ir_rem_u32(b, number, tile->lines / lines), lines);
+    vkmat_value chunk = ir_div_u32(b, number, tile->lines / lines);
+    vkmat_value first_k = ir_add(b, k, ir_mul_u32(b, chunk, tile->chunk_length));
+    carried all = {.form = ACROSS};
+    for (uint32_t i = 0; i < tile->chunk_length; i++) {
+        vm_run run = {factor, VM_OUTER, lines, ir_add(b, stage->origin[factor], line),
+                      ir_add_u32(b, first_k, i)};
+        all.words[i] = vm_factor_fetch(stage->kernel, &run);
+    }
+    for (; all.position < lines; all.position++) {
+        all.index = index_of(stage, factor, ir_add_u32(b, line, all.position), chunk);
+        chunks[all.position] = all;
+    }
 }
 
 static void fetch(vm_stage *stage, vkmat_value k, bool guarded, cargo *load)
@@ -112,27 +160,36 @@ static void fetch(vm_stage *stage, vkmat_value k, bool guarded, cargo *load)
     vkmat_value invocation = vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0);
     for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
         const vm_staged_tile *tile = &stage->tile[factor];
-        for (uint32_t i = 0; i < chunks_each(stage, factor); i++) {
+        uint32_t together = lines_together(stage, factor, guarded);
+        for (uint32_t i = 0; i < chunks_each(stage, factor); i += together) {
             /* Where there are fewer chunks than invocations, the spare ones repeat a load. */
-            vkmat_value number = ir_add_u32(b, invocation, i * stage->kernel->invocations);
+            vkmat_value number =
+                ir_add_u32(b, invocation, i / together * stage->kernel->invocations);
             number = ir_rem_u32(b, number, tile->lines * tile->line_chunks);
-            load->chunks[factor][i] = fetch_chunk(stage, factor, number, k, guarded);
+            if (together > 1)
+                fetch_across(stage, factor, number, k, together, &load->chunks[factor][i]);
+            else
+                load->chunks[factor][i] = fetch_chunk(stage, factor, number, k, guarded);
         }
     }
 }
 
 /* Decoding waits for the load, so it is put off until the multiplications have been issued. */
-static vkmat_value widened(const vm_stage *stage, vm_operand factor, const carried *chunk)
+static vkmat_value staged_words(const vm_stage *stage, vm_operand factor, const carried *chunk)
 {
     vkmat_builder *b = stage->kernel->b;
     const vm_staged_tile *tile = &stage->tile[factor];
-    vkmat_type stored = stage->kernel->key->layout[factor].type;
-    if (!chunk->as_stored || stored == tile->type)
-        return chunk->words;
+    vkmat_type from = stage->kernel->key->layout[factor].type;
+    vkmat_type to = tile->type;
+    if (chunk->form == STAGED || (chunk->form == AS_STORED && from == to))
+        return chunk->words[0];
+    if (from == to && vm_type(to)->bits < 32) /* only bits move */
+        from = to = vm_type(to)->bits == 16 ? VKMAT_U16 : VKMAT_U8;
     vkmat_value values[LONGEST_CHUNK] = {{0}};
     for (uint32_t i = 0; i < tile->chunk_length; i++)
-        values[i] = vm_decode_at(b, chunk->words, stored, i);
-    return vm_encode_run(b, values, tile->chunk_length, tile->type, false);
+        values[i] = chunk->form == ACROSS ? vm_decode_at(b, chunk->words[i], from, chunk->position)
+                                          : vm_decode_at(b, chunk->words[0], from, i);
+    return vm_encode_run(b, values, tile->chunk_length, to, false);
 }
 
 static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
@@ -147,7 +204,7 @@ static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
         for (uint32_t i = 0; i < chunks_each(stage, factor); i++) {
             const carried *chunk = &load->chunks[factor][i];
             ir_write(b, stage->shared, ir_add(b, buffer, chunk->index),
-                     widened(stage, factor, chunk));
+                     staged_words(stage, factor, chunk));
         }
         if (has_spares)
             vkmat_ir_end(b);

@@ -111,7 +111,7 @@ static vm_tiling neighbour(vm_tiling t, uint32_t move)
     };
     uint32_t *const *change = changes[move / 2];
     if (!change[0] && move % 2)
-        t.packed ^= 1;
+        *(t.family == VM_COOPMAT ? &t.transposing : &t.packed) ^= 1;
     else if (!change[0])
         t.m += 2; /* the blocked family's rows need not be a power of two */
     if (change[0] == &t.split && !t.split)
