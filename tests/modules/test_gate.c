@@ -92,6 +92,70 @@ static void either_of_two_features_will_do(void **state)
     vkmat_module_destroy(module);
 }
 
+/* A float and then a vec2, in a block at this binding. */
+static vkmat_module *with_vector_at(uint32_t offset, uint32_t binding)
+{
+    char decorations[256];
+    snprintf(decorations, sizeof decorations,
+             "OpDecorate %%block BufferBlock OpMemberDecorate %%block 0 Offset 0 "
+             "OpMemberDecorate %%block 1 Offset %u OpDecorate %%data DescriptorSet 0 "
+             "OpDecorate %%data Binding %u",
+             offset, binding);
+    return assemble((assembly_parts){
+        .decorations = decorations,
+        .declarations =
+            "%vec2 = OpTypeVector %f32 2 %block = OpTypeStruct %f32 %vec2 "
+            "%pointer = OpTypePointer Uniform %block %data = OpVariable %pointer Uniform",
+        .body = "%all = OpLoad %block %data"});
+}
+
+static void the_relaxed_layout_came_with_vulkan_1_1(void **state)
+{
+    (void)state;
+    vkmat_module *relaxed = with_vector_at(4, 0);
+    vkmat_module *standard = with_vector_at(8, 0);
+    vkmat_target target = generous_target();
+    target.has[VM_VK_KHR_relaxed_block_layout] = false;
+    assert_ok(vkmat_module_gate(relaxed, &target));
+    target.vulkan = 1U << 22;
+    assert_ok(vkmat_module_gate(standard, &target));
+    assert_gate_refuses(relaxed, &target, "Vulkan 1.1 or VK_KHR_relaxed_block_layout");
+    vkmat_module_destroy(relaxed);
+    vkmat_module_destroy(standard);
+}
+
+/* Each is refused on every target, while its plainer twin passes. */
+static void rules_whose_features_are_never_enabled(void **state)
+{
+    (void)state;
+    const char *controls = "OpCapability DenormPreserve OpCapability DenormFlushToZero";
+#define ROTATE(call) ENABLE(KHR_shader_subgroup_rotate) BUFFER("int x;") MAIN("x = " call ";")
+    const struct {
+        vkmat_module *refused, *twin;
+        const char *words;
+    } cases[] = {
+        {with_vector_at(8, 65536), with_vector_at(8, 65535), "binding number 65536"},
+        {compile(ROTATE("subgroupClusteredRotate(x, 1, 4)"), 6),
+         compile(ROTATE("subgroupRotate(x, 1)"), 6), "shaderSubgroupRotateClustered"},
+        {compile(BUFFER("int64_t x;") MAIN("x = bitCount(x);"), 6),
+         compile(BUFFER("int x;") MAIN("x = bitCount(x);"), 6), "maintenance9"},
+        {assemble((assembly_parts){4, controls,
+                                   "OpExecutionMode %main DenormPreserve 16 "
+                                   "OpExecutionMode %main DenormFlushToZero 32"}),
+         assemble((assembly_parts){4, controls,
+                                   "OpExecutionMode %main DenormPreserve 16 "
+                                   "OpExecutionMode %main DenormPreserve 32"}),
+         "denormBehaviorIndependence"},
+    };
+    const vkmat_target target = generous_target();
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_gate_refuses(cases[i].refused, &target, cases[i].words);
+        assert_ok(vkmat_module_gate(cases[i].twin, &target));
+        vkmat_module_destroy(cases[i].refused);
+        vkmat_module_destroy(cases[i].twin);
+    }
+}
+
 static void float_controls_go_by_width(void **state)
 {
     (void)state;
@@ -295,6 +359,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_feature_is_needed_by_name),
         cmocka_unit_test(either_of_two_features_will_do),
+        cmocka_unit_test(the_relaxed_layout_came_with_vulkan_1_1),
+        cmocka_unit_test(rules_whose_features_are_never_enabled),
         cmocka_unit_test(float_controls_go_by_width),
         cmocka_unit_test(each_limit_holds_to_the_last_unit),
         cmocka_unit_test(limits_apply_after_specialization),
