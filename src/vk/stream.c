@@ -113,9 +113,8 @@ static vkmat_status end_batch(stream_state *state)
     batch *last = open_batch(state);
     if (!last)
         return VKMAT_OK;
-    if (state->vk->device->target.unified_memory)
-        vm_vk_barrier(state->vk, last->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                      VK_PIPELINE_STAGE_HOST_BIT);
+    vm_vk_barrier(state->vk, last->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                  VK_PIPELINE_STAGE_HOST_BIT);
     VM_TRY(VM_VK_CALL(state->vk, EndCommandBuffer, last->commands));
     last->unfinished = false;
     return VKMAT_OK;

@@ -160,6 +160,26 @@ static void only_memory_that_is_not_unified_is_staged(void **state)
     }
 }
 
+static void only_large_host_operands_are_copied_to_the_device(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_device(NULL, "unified");
+    static float values[2][100 * 100];
+    for (int large = 0; large < 2; large++) {
+        int64_t side = large ? 100 : 64;
+        values[0][1] = (float)side;
+        vkmat_view input = vkmat_host_matrix(values[0], VKMAT_F32, side, side);
+        vkmat_op_args args =
+            VKMAT_OP_ARGS(.kind = VKMAT_OP_TRANSPOSE, .inputs = &input, .input_count = 1,
+                          .output = vkmat_host_matrix(values[1], VKMAT_F32, side, side));
+        long before = calls_of("QueueSubmit");
+        assert_ok(vkmat_op(device, &args));
+        assert_true(values[1][side] == (float)side);
+        assert_int_equal(calls_of("QueueSubmit") - before, large ? 3 : 1);
+    }
+    vkmat_device_close(device);
+}
+
 static void ranges_are_aligned_and_bounded(void **state)
 {
     (void)state;
@@ -253,6 +273,7 @@ int main(void)
         spied_test(a_strided_part_is_downloaded),
         spied_test(staging_keeps_order_and_broadcasts_and_drops_padding),
         spied_test(only_memory_that_is_not_unified_is_staged),
+        spied_test(only_large_host_operands_are_copied_to_the_device),
         spied_test(ranges_are_aligned_and_bounded),
         spied_test(bad_copies_are_refused),
         spied_test(bad_operands_are_refused_by_name),
