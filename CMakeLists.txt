@@ -8,7 +8,9 @@ project(vkmat VERSION ${version} DESCRIPTION "Matrix math on any Vulkan device" 
 
 option(VKMAT_BUILD_TOOL "Build vkmat-run and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(VKMAT_BUILD_GLSL "Build libvkmat_glsl, which vkmat-run needs" ${VKMAT_BUILD_TOOL})
-option(VKMAT_BUILD_BLAS "Build libvkmat_blas" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(VKMAT_BUILD_BLAS "Build libvkmat_blas, which needs ELF's symbol rules"
+                       ${PROJECT_IS_TOP_LEVEL} "UNIX;NOT APPLE" OFF)
 option(VKMAT_BUILD_TESTS "Build the tests and the benchmark" ${VKMAT_BUILD_TOOL})
 option(VKMAT_INSTALL "Generate the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(VKMAT_INSTALL_DEPENDENCIES "Install private copies of the libraries that the system lacks" ON)

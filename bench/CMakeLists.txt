@@ -1,8 +1,5 @@
-file(GLOB programs CONFIGURE_DEPENDS bandwidth.c)
-if(programs)
-  add_executable(bench_bandwidth bandwidth.c)
-  target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat vkmat_dep::jansson)
-endif()
+add_executable(bench_bandwidth bandwidth.c)
+target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat vkmat_dep::jansson)
 
 # vkmat-bench starts a process for each library, the POSIX way.
 if(NOT UNIX)

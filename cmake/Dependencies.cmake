@@ -1,5 +1,8 @@
 # Finds what the chosen parts need, and reports everything that is missing or too old at once.
 find_package(Threads REQUIRED)
+if(NOT WIN32)
+  set(VKMAT_LIBM m)
+endif()
 if(DEFINED ENV{VULKAN_SDK})
   list(APPEND CMAKE_PREFIX_PATH $ENV{VULKAN_SDK})
 endif()

@@ -27,7 +27,7 @@ vkmat_publish(headers vkmat_headers)
 target_include_directories(vkmat_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} ${VKMAT_LIBM})
 set(libraries vkmat_dep::SPIRV-Tools-shared vkmat_dep::jansson ${system_libraries})
 
 add_library(vkmat_objects OBJECT ${sources})
@@ -52,9 +52,6 @@ vkmat_static_library(static vkmat vkmat_objects vkmat_headers ${libraries})
 # A companion library is every C file of one folder, on top of the public API.
 function(vkmat_companion folder)
   file(GLOB companion_sources CONFIGURE_DEPENDS ${folder}/*.c)
-  if(NOT companion_sources)
-    return()
-  endif()
   set(target vkmat_${folder})
   add_library(${target} SHARED ${companion_sources})
   target_compile_definitions(${target} PRIVATE VKMAT_BUILDING)

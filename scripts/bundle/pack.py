@@ -59,6 +59,8 @@ def pack_tests(build: Path, payload: Path, common: Path) -> None:
     programs = [path for path in (build / "bin").iterdir() if path.name not in OPEN_PROGRAMS]
     copy_binaries(programs, payload / "bin", payload / "lib", common)
     copy_binaries((build / "lib").glob("*.so"), payload / "lib", payload / "lib", common)
+    for helper in (build / "tests").rglob("*.so.*"):
+        copy_stripped(helper, payload / helper.parent.relative_to(build))
     # Tests read their data from the repository.
     files = output_of("git", "-C", ROOT, "ls-files", "-z", "-co", "--exclude-standard")
     for file in filter(None, files.split("\0")):

@@ -48,6 +48,8 @@ select_driver() {
 select_validation() {
     export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     export VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true
+    # Without this the layer ignores what a dispatch reads and writes.
+    export VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true
     export VK_KHRONOS_VALIDATION_REPORT_FLAGS=error,warn
     export VK_KHRONOS_VALIDATION_DEBUG_ACTION=VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK
 }

@@ -64,6 +64,8 @@ class Product:
         self.b = receive(problem, problem["k"], problem["n"], problem["trans_b"])
         self.queued = problem["queued"]
         self.routine = torch.bmm if problem["batch"] > 1 else torch.mm
+        if problem["type"] == "i8":
+            self.routine = torch._int_mm
         self.options = {"out_dtype": torch.float32} if problem["type"] in ("f16", "bf16") else {}
         self.d: Any = None
 
