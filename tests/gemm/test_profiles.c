@@ -62,13 +62,13 @@ static void every_family_on_every_profile(void **state)
 }
 
 /* Whether some profile takes the kernel. On each that does, it must be right. */
-static bool run_default(vkmat_device **devices, size_t count, const char *kernel, bool integers)
+static bool run_default(vkmat_device **devices, size_t count, const char *kernel, vkmat_type type)
 {
     vm_tiling t;
     assert_ok(vm_tiling_parse(kernel, &t));
     int64_t steps = t.family == VM_COOPMAT2 ? 5 : 2; /* past its unrolled loop */
     gemm_case c = {t.m + 1, t.n + t.m + 3, steps * t.k + 5, .kernel = kernel};
-    c.a = integers ? VKMAT_I8 : VKMAT_F16;
+    c.a = type;
     c.at_a.aligned = c.at_b.aligned = c.at_d.aligned = true;
     c.at_b.transposed = t.family == VM_GEMV;
     bool taken = false;
@@ -84,11 +84,11 @@ static bool run_default(vkmat_device **devices, size_t count, const char *kernel
 
 static void run_rule(vkmat_device **devices, size_t count, const json_t *rule)
 {
-    const char *sum = json_string_value(json_object_get(rule, "sum"));
     const json_t *kernels = json_object_get(rule, "kernels");
     for (size_t i = 0; i < json_array_size(kernels); i++) {
         const char *kernel = json_string_value(json_array_get(kernels, i));
-        if (!run_default(devices, count, kernel, sum && strcmp(sum, "i32") == 0))
+        if (!run_default(devices, count, kernel, VKMAT_F16) &&
+            !run_default(devices, count, kernel, VKMAT_I8))
             fail_msg("no profile takes %s", kernel);
     }
 }

@@ -65,8 +65,7 @@ static vkmat_value coordinate(vkmat_builder *b, const vm_run *run, vm_axis axis,
     return axis == run->along && element ? ir_add_u32(b, first, element) : first;
 }
 
-/* The run from one of its elements on. */
-static vm_run part_of(vkmat_builder *b, const vm_run *run, uint32_t element, uint32_t count)
+vm_run vm_part_of(vkmat_builder *b, const vm_run *run, uint32_t element, uint32_t count)
 {
     vm_run part = *run;
     part.outer = coordinate(b, run, VM_OUTER, element);
@@ -120,7 +119,7 @@ static void load_sparse(vm_kernel *kernel, const vm_run *run, vkmat_value *value
 {
     uint32_t together = run->along == VM_DEPTH ? run->count : 1;
     for (uint32_t done = 0; done < run->count; done += together) {
-        vm_run part = part_of(kernel->b, run, done, together);
+        vm_run part = vm_part_of(kernel->b, run, done, together);
         expand_groups(kernel, &part, values + done);
     }
 }
@@ -147,7 +146,7 @@ static void apply_block_scales(vm_kernel *kernel, const vm_run *run, vkmat_value
     vkmat_value scale = {0};
     for (uint32_t i = 0; i < run->count; i++) {
         if (i % together == 0) {
-            vm_run element = part_of(kernel->b, run, i, 1);
+            vm_run element = vm_part_of(kernel->b, run, i, 1);
             scale = block_scale(kernel, &element);
         }
         values[i] = ir_mul(kernel->b, values[i], scale);

@@ -70,6 +70,9 @@ typedef struct vm_run {
     bool guarded; /* it may pass the end of K, and holds zeros there */
 } vm_run;
 
+/* `count` of its elements, from one of them on. */
+vm_run vm_part_of(vkmat_builder *b, const vm_run *run, uint32_t element, uint32_t count);
+
 /* The elements as key->sum, expanded if sparse and scaled if by blocks. */
 void vm_factor_load(vm_kernel *kernel, const vm_run *run, vkmat_value *values);
 /* The run as it is stored, if one access can fetch it and nothing but decoding remains. Otherwise

@@ -10,7 +10,7 @@ enum { LONGEST_CHUNK = 16, MOST_CARRIED = 64 };
 typedef enum chunk_form {
     STAGED,    /* words[0] is the chunk */
     AS_STORED, /* words[0] holds its elements in the factor's own type */
-    ACROSS,    /* words[i] is a stored run across the lines, with element i at `position` */
+    SCATTERED, /* words[i] holds element i in the factor's own type, at `position` */
 } chunk_form;
 
 /* A chunk between memory and shared memory. */
@@ -79,12 +79,37 @@ vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_valu
         ir_add_u32(b, ir_add(b, buffer, own), tile->first + line * tile->line_stride + in_line));
 }
 
+static vkmat_value encoded(vkmat_builder *b, vkmat_value *values, uint32_t count, vkmat_type type)
+{
+    /* Small integers are exact in f32, from which a device narrows in one instruction. */
+    for (uint32_t i = 0; vkmat_type_is_float(type) && i < count; i++)
+        values[i] = ir_convert(b, values[i], vm_wide_type(type));
+    return vm_encode_run(b, values, count, type, false);
+}
+
 static vkmat_value index_of(const vm_stage *stage, vm_operand factor, vkmat_value line,
                             vkmat_value chunk)
 {
     vkmat_builder *b = stage->kernel->b;
     const vm_staged_tile *tile = &stage->tile[factor];
     return ir_add_u32(b, ir_add(b, ir_mul_u32(b, line, tile->line_stride), chunk), tile->first);
+}
+
+static carried fetch_run(vm_kernel *kernel, const vm_run *run, vkmat_type staged, vkmat_value index)
+{
+    carried chunk = {index, AS_STORED, .words = {vm_factor_fetch(kernel, run)}};
+    if (chunk.words[0].id)
+        return chunk;
+    chunk.form = SCATTERED;
+    for (uint32_t i = 0; i < run->count; i++) {
+        vm_run element = vm_part_of(kernel->b, run, i, 1);
+        chunk.words[i] = vm_factor_fetch(kernel, &element);
+    }
+    if (chunk.words[0].id)
+        return chunk;
+    vkmat_value values[LONGEST_CHUNK] = {{0}};
+    vm_factor_load(kernel, run, values);
+    return (carried){index, STAGED, .words = {encoded(kernel->b, values, run->count, staged)}};
 }
 
 static carried fetch_chunk(vm_stage *stage, vm_operand factor, vkmat_value number, vkmat_value k,
@@ -109,15 +134,7 @@ static carried fetch_chunk(vm_stage *stage, vm_operand factor, vkmat_value numbe
                   ir_add(b, k, along_k ? in_line : line),
                   guarded};
 
-    carried result = {index_of(stage, factor, line, chunk), AS_STORED,
-                      .words = {vm_factor_fetch(kernel, &run)}};
-    if (!result.words[0].id) {
-        vkmat_value values[LONGEST_CHUNK] = {{0}};
-        vm_factor_load(kernel, &run, values);
-        result.form = STAGED;
-        result.words[0] = vm_encode_run(b, values, run.count, tile->type, false);
-    }
-    return result;
+    return fetch_run(kernel, &run, tile->type, index_of(stage, factor, line, chunk));
 }
 
 /* Where lines lie along K and the factor does not: how many neighbouring lines an invocation fills
@@ -142,7 +159,7 @@ static void fetch_across(vm_stage *stage, vm_operand factor, vkmat_value number,
     vkmat_value line = ir_mul_u32(b, ir_rem_u32(b, number, tile->lines / lines), lines);
     vkmat_value chunk = ir_div_u32(b, number, tile->lines / lines);
     vkmat_value first_k = ir_add(b, k, ir_mul_u32(b, chunk, tile->chunk_length));
-    carried all = {.form = ACROSS};
+    carried all = {.form = SCATTERED};
     for (uint32_t i = 0; i < tile->chunk_length; i++) {
         vm_run run = {factor, VM_OUTER, lines, ir_add(b, stage->origin[factor], line),
                       ir_add_u32(b, first_k, i)};
@@ -187,9 +204,10 @@ static vkmat_value staged_words(const vm_stage *stage, vm_operand factor, const 
         from = to = vm_type(to)->bits == 16 ? VKMAT_U16 : VKMAT_U8;
     vkmat_value values[LONGEST_CHUNK] = {{0}};
     for (uint32_t i = 0; i < tile->chunk_length; i++)
-        values[i] = chunk->form == ACROSS ? vm_decode_at(b, chunk->words[i], from, chunk->position)
-                                          : vm_decode_at(b, chunk->words[0], from, i);
-    return vm_encode_run(b, values, tile->chunk_length, to, false);
+        values[i] = chunk->form == SCATTERED
+                        ? vm_decode_at(b, chunk->words[i], from, chunk->position)
+                        : vm_decode_at(b, chunk->words[0], from, i);
+    return encoded(b, values, tile->chunk_length, to);
 }
 
 static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
