@@ -31,6 +31,7 @@ COMMON = [
     Product("f16", "f16", options=("--acc", "f16")),
     *(Product(a, b) for a in ("i8", "u8") for b in ("i8", "u8")),
     Product("f16", "i4", options=("--trans-b",)),
+    Product("f16", "i4", options=("--b-scale", "random:32x1024", "--scale-block", "32")),
     Product("i8", "i8", "v_dot4", ("--kernel", "dot")),
     Product("f32", "f32", "v_fma"),
     Product("f16", "f16", "v_fma", ("--trans-b",), rows=1),

@@ -166,6 +166,31 @@ static void each_fallback_follows_the_last(void **state)
     }
 }
 
+static void block_scales_stay_on_the_matrix_units(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_profile("rdna3", 0);
+    gemm_case c = {
+        40, 70, 150, .a = VKMAT_F16, .b = VKMAT_I4, .b_scale = PER_BLOCK, .scale_block = 32};
+    assert_contains(run_case(device, c).taken, "widened to the tuple f16");
+    c.a_scale = PER_BLOCK;
+    c.scale_block = 64;
+    assert_contains(run_case(device, c).taken, "widened to the tuple f16");
+    c.scale_block = 24;
+    assert_contains(run_case(device, c).taken, "plain f32");
+    vkmat_device_close(device);
+}
+
+/* Along M this tuple's A has lines of 8 bytes, while B's need 16-byte alignment. */
+static void matrices_with_short_lines(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_profile("intel-xe2", 0);
+    run_case(device,
+             (gemm_case){40, 40, 40, .a = VKMAT_I8, .at_a.transposed = true, .kernel = "coopmat"});
+    vkmat_device_close(device);
+}
+
 static void tensor_loads_in_every_layout(void **state)
 {
     (void)state;
@@ -255,6 +280,8 @@ int main(void)
         cmocka_unit_test(every_shipped_gpu_kernel_is_right),
         cmocka_unit_test(every_type_uses_the_native_tuple),
         cmocka_unit_test(each_fallback_follows_the_last),
+        cmocka_unit_test(block_scales_stay_on_the_matrix_units),
+        cmocka_unit_test(matrices_with_short_lines),
         cmocka_unit_test(tensor_loads_in_every_layout),
         cmocka_unit_test(no_subgroup_size_is_assumed),
         cmocka_unit_test(the_loop_cap_splits_k),

@@ -30,23 +30,63 @@ static vkmat_value load_matrix(coopmat *s, vm_operand factor, vkmat_value buffer
                               by_rows ? VKMAT_IR_BY_ROWS : VKMAT_IR_BY_COLUMNS);
 }
 
-static void multiply(void *context, vkmat_value buffer)
+static vkmat_ir_type sum_type(const coopmat *s)
 {
-    coopmat *s = context;
+    return vkmat_ir_coop(VKMAT_IR_COOP_ACCUMULATOR, s->tuple->result, s->tuple->m, s->tuple->n);
+}
+
+static void add_products(coopmat *s, vkmat_value buffer, vkmat_value *sums)
+{
     vkmat_builder *b = s->stage.kernel->b;
-    vm_sums_load(b, &s->sums);
     for (uint32_t k = 0; k < s->stage.kernel->key->tiling.k; k += s->tuple->k) {
         vkmat_value right[VM_MAX_PART] = {{0}};
         for (uint32_t j = 0; j < s->count[VM_B]; j++)
             right[j] = load_matrix(s, VM_B, buffer, j, k);
-        vkmat_value *sum = s->sums.value;
+        vkmat_value *sum = sums;
         for (uint32_t i = 0; i < s->count[VM_A]; i++) {
             vkmat_value left = load_matrix(s, VM_A, buffer, i, k);
             for (uint32_t j = 0; j < s->count[VM_B]; j++, sum++)
                 *sum = vkmat_ir_coop_multiply_add(b, left, right[j], *sum, false);
         }
     }
-    vm_sums_store(b, &s->sums);
+}
+
+/* A stride of 0 repeats the line of scales across the matrix. */
+static vkmat_value scaled(coopmat *s, vm_operand factor, vkmat_value buffer, uint32_t index,
+                          vkmat_value products)
+{
+    vkmat_builder *b = s->stage.kernel->b;
+    if (!s->stage.tile[factor].scale_chunks)
+        return products;
+    vkmat_value line =
+        vm_staged_scales(&s->stage, factor, buffer, s->first[factor], index * s->side[factor]);
+    vkmat_ir_order order = factor == VM_A ? VKMAT_IR_BY_COLUMNS : VKMAT_IR_BY_ROWS;
+    return ir_mul(b, products, vkmat_ir_coop_load(b, sum_type(s), line, ir_u32(b, 0), order));
+}
+
+static void add_scaled_products(coopmat *s, vkmat_value buffer)
+{
+    vkmat_builder *b = s->stage.kernel->b;
+    vkmat_value products[VM_MAX_SUMS] = {{0}};
+    for (uint32_t i = 0; i < s->sums.count; i++)
+        products[i] = ir_zero(b, sum_type(s));
+    add_products(s, buffer, products);
+    for (uint32_t i = 0; i < s->sums.count; i++) {
+        vkmat_value term = scaled(s, VM_A, buffer, i / s->count[VM_B], products[i]);
+        term = scaled(s, VM_B, buffer, i % s->count[VM_B], term);
+        s->sums.value[i] = ir_add(b, s->sums.value[i], term);
+    }
+}
+
+static void multiply(void *context, vkmat_value buffer)
+{
+    coopmat *s = context;
+    vm_sums_load(s->stage.kernel->b, &s->sums);
+    if (s->stage.tile[VM_A].scale_chunks || s->stage.tile[VM_B].scale_chunks)
+        add_scaled_products(s, buffer);
+    else
+        add_products(s, buffer, s->sums.value);
+    vm_sums_store(s->stage.kernel->b, &s->sums);
 }
 
 /* ---- Storing. Which invocation holds which element is the driver's secret, so each row of a
@@ -64,7 +104,7 @@ static uint32_t strip_line_chunks(const coopmat *s)
 
 static uint32_t strip_line_stride(const coopmat *s)
 {
-    return strip_line_chunks(s) | 1;
+    return vm_padded_stride(&s->stage, strip_line_chunks(s));
 }
 
 static void store_strip(coopmat *s, vkmat_value strip, vkmat_value first_row)
@@ -143,9 +183,7 @@ vkmat_status vm_emit_coopmat(vm_kernel *kernel)
             s.count[VM_B], VM_MAX_SUMS, VM_MAX_PART);
     s.stage.least_chunks = tiling->rows * tiling->columns * tuple->m * strip_line_stride(&s);
     VM_TRY(vm_stage_declare(&s.stage));
-    vm_sums_declare(b, &s.sums,
-                    vkmat_ir_coop(VKMAT_IR_COOP_ACCUMULATOR, tuple->result, tuple->m, tuple->n),
-                    s.count[VM_A] * s.count[VM_B]);
+    vm_sums_declare(b, &s.sums, sum_type(&s), s.count[VM_A] * s.count[VM_B]);
     vm_stage_loop(&s.stage, multiply, &s);
     store(&s);
     return VKMAT_OK;

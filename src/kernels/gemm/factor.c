@@ -126,7 +126,7 @@ static void load_sparse(vm_kernel *kernel, const vm_run *run, vkmat_value *value
 
 /* ---- Block scales ---- */
 
-static vkmat_value block_scale(vm_kernel *kernel, const vm_run *element)
+vkmat_value vm_block_scale(vm_kernel *kernel, const vm_run *element)
 {
     vkmat_builder *b = kernel->b;
     stored_run stored = as_stored(kernel, element);
@@ -147,7 +147,7 @@ static void apply_block_scales(vm_kernel *kernel, const vm_run *run, vkmat_value
     for (uint32_t i = 0; i < run->count; i++) {
         if (i % together == 0) {
             vm_run element = vm_part_of(kernel->b, run, i, 1);
-            scale = block_scale(kernel, &element);
+            scale = vm_block_scale(kernel, &element);
         }
         values[i] = ir_mul(kernel->b, values[i], scale);
     }
@@ -163,7 +163,7 @@ void vm_factor_load(vm_kernel *kernel, const vm_run *run, vkmat_value *values)
         stored_run stored = as_stored(kernel, run);
         load_stored(kernel, &stored, key->sum, values);
     }
-    if (key->scale_block[run->factor])
+    if (vm_scales_elements(key, run->factor))
         apply_block_scales(kernel, run, values);
     for (uint32_t i = 0; run->guarded && i < run->count; i++)
         values[i] = vkmat_ir_select(b, ir_less(b, coordinate(b, run, VM_DEPTH, i), kernel->k_end),

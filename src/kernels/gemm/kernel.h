@@ -75,6 +75,8 @@ vm_run vm_part_of(vkmat_builder *b, const vm_run *run, uint32_t element, uint32_
 
 /* The elements as key->sum, expanded if sparse and scaled if by blocks. */
 void vm_factor_load(vm_kernel *kernel, const vm_run *run, vkmat_value *values);
+/* The scale of the block that holds a run of one element. */
+vkmat_value vm_block_scale(vm_kernel *kernel, const vm_run *element);
 /* The run as it is stored, if one access can fetch it and nothing but decoding remains. Otherwise
  * no value. */
 vkmat_value vm_factor_fetch(vm_kernel *kernel, const vm_run *run);

@@ -22,8 +22,13 @@ bool vm_gemm_uses_word(const vm_gemm_key *key, uint32_t word)
     return word != VM_WORD_SLICE_DEPTH || key->sliced;
 }
 
+bool vm_scales_elements(const vm_gemm_key *key, vm_operand factor)
+{
+    return key->scale_block[factor] && key->tiling.family != VM_COOPMAT;
+}
+
 bool vm_factor_is_plain(const vm_gemm_key *key, vm_operand factor)
 {
     bool sparse = key->layout[VM_POSITIONS].type && key->sparse_factor == factor;
-    return !sparse && !key->scale_block[factor];
+    return !sparse && !vm_scales_elements(key, factor);
 }

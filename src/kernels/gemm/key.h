@@ -72,7 +72,10 @@ enum {
 
 bool vm_gemm_uses_word(const vm_gemm_key *key, uint32_t word);
 
-/* Whether a factor's elements are the stored ones: not sparse, and not scaled by blocks. */
+/* Whether block scales multiply a factor as it is read. A scaled element is exact in no type that a
+ * tuple takes, so the cooperative kernel scales each step's sums instead. */
+bool vm_scales_elements(const vm_gemm_key *key, vm_operand factor);
+/* Whether a factor is read as it is stored: neither sparse nor scaled. */
 bool vm_factor_is_plain(const vm_gemm_key *key, vm_operand factor);
 
 enum { VM_FINISH_COLUMNS = 64 }; /* of the one row that a workgroup of VM_PASS_FINISH covers */

@@ -23,6 +23,7 @@ typedef struct carried {
 
 typedef struct cargo {
     carried chunks[2][MOST_CARRIED];
+    vkmat_value scales[2];
 } cargo;
 
 static uint32_t chunks_each(const vm_stage *stage, vm_operand factor)
@@ -30,6 +31,27 @@ static uint32_t chunks_each(const vm_stage *stage, vm_operand factor)
     const vm_staged_tile *tile = &stage->tile[factor];
     return (uint32_t)vm_ceil_div((int64_t)tile->lines * tile->line_chunks,
                                  stage->kernel->invocations);
+}
+
+uint32_t vm_padded_stride(const vm_stage *stage, uint32_t line_chunks)
+{
+    uint32_t per_vector = 128 / stage->chunk_bits;
+    return ((line_chunks + per_vector - 1) / per_vector | 1) * per_vector;
+}
+
+static vkmat_status add_scale_line(vm_stage *stage, vm_operand factor)
+{
+    const vm_kernel *kernel = stage->kernel;
+    vm_staged_tile *tile = &stage->tile[factor];
+    tile->scale_chunks = kernel->tile[factor] * 32 / stage->chunk_bits;
+    tile->first_scale = stage->buffer_chunks;
+    stage->buffer_chunks += vm_padded_stride(stage, tile->scale_chunks);
+    if (kernel->key->scale_run < kernel->key->tiling.k)
+        return vm_unsupported("a step of %u along K would cross a block of the scales",
+                              kernel->key->tiling.k);
+    if (tile->scale_chunks > kernel->invocations)
+        return vm_unsupported("has too few invocations to stage the scales");
+    return VKMAT_OK;
 }
 
 vkmat_status vm_stage_declare(vm_stage *stage)
@@ -43,9 +65,11 @@ vkmat_status vm_stage_declare(vm_stage *stage)
         tile->chunk_length = stage->chunk_bits / vm_type(tile->type)->bits;
         tile->lines = along_k ? kernel->tile[factor] : depth;
         tile->line_chunks = (along_k ? depth : kernel->tile[factor]) / tile->chunk_length;
-        tile->line_stride = tile->line_chunks | 1;
+        tile->line_stride = vm_padded_stride(stage, tile->line_chunks);
         tile->first = stage->buffer_chunks;
         stage->buffer_chunks += tile->lines * tile->line_stride;
+        if (kernel->key->scale_block[factor] && !vm_scales_elements(kernel->key, factor))
+            VM_TRY(add_scale_line(stage, factor));
         if (tile->line_chunks == 0)
             return vm_unsupported("a line of the tile is shorter than a vector of %u elements",
                                   tile->chunk_length);
@@ -77,6 +101,15 @@ vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_valu
     return vkmat_ir_at(
         b, stage->shared,
         ir_add_u32(b, ir_add(b, buffer, own), tile->first + line * tile->line_stride + in_line));
+}
+
+vkmat_value vm_staged_scales(const vm_stage *stage, vm_operand factor, vkmat_value buffer,
+                             vkmat_value base, uint32_t outer)
+{
+    vkmat_builder *b = stage->kernel->b;
+    vkmat_value chunk = ir_div_u32(b, ir_add_u32(b, base, outer), stage->chunk_bits / 32);
+    return vkmat_ir_at(b, stage->shared,
+                       ir_add_u32(b, ir_add(b, buffer, chunk), stage->tile[factor].first_scale));
 }
 
 static vkmat_value encoded(vkmat_builder *b, vkmat_value *values, uint32_t count, vkmat_type type)
@@ -171,12 +204,29 @@ static void fetch_across(vm_stage *stage, vm_operand factor, vkmat_value number,
     }
 }
 
+static vkmat_value fetch_scales(vm_stage *stage, vm_operand factor, vkmat_value invocation,
+                                vkmat_value k)
+{
+    vkmat_builder *b = stage->kernel->b;
+    uint32_t count = stage->chunk_bits / 32;
+    vkmat_value first = ir_add(b, stage->origin[factor], ir_mul_u32(b, invocation, count));
+    vkmat_value scales[LONGEST_CHUNK] = {{0}};
+    for (uint32_t i = 0; i < count; i++) {
+        vm_run element = {factor, VM_OUTER, 1, ir_add_u32(b, first, i), k};
+        scales[i] = vm_block_scale(stage->kernel, &element);
+    }
+    return vm_encode_run(b, scales, count, VKMAT_F32, false);
+}
+
 static void fetch(vm_stage *stage, vkmat_value k, bool guarded, cargo *load)
 {
     vkmat_builder *b = stage->kernel->b;
     vkmat_value invocation = vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0);
     for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
         const vm_staged_tile *tile = &stage->tile[factor];
+        if (tile->scale_chunks)
+            load->scales[factor] =
+                fetch_scales(stage, factor, ir_rem_u32(b, invocation, tile->scale_chunks), k);
         uint32_t together = lines_together(stage, factor, guarded);
         for (uint32_t i = 0; i < chunks_each(stage, factor); i += together) {
             /* Where there are fewer chunks than invocations, the spare ones repeat a load. */
@@ -210,6 +260,17 @@ static vkmat_value staged_words(const vm_stage *stage, vm_operand factor, const 
     return encoded(b, values, tile->chunk_length, to);
 }
 
+static void stash_scales(vm_stage *stage, const vm_staged_tile *tile, vkmat_value scales,
+                         vkmat_value buffer)
+{
+    vkmat_builder *b = stage->kernel->b;
+    vkmat_value invocation = vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0);
+    vkmat_ir_if(b, ir_less(b, invocation, ir_u32(b, tile->scale_chunks)));
+    ir_write(b, stage->shared, ir_add_u32(b, ir_add(b, buffer, invocation), tile->first_scale),
+             scales);
+    vkmat_ir_end(b);
+}
+
 static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
 {
     vkmat_builder *b = stage->kernel->b;
@@ -226,6 +287,8 @@ static void stash(vm_stage *stage, const cargo *load, vkmat_value buffer)
         }
         if (has_spares)
             vkmat_ir_end(b);
+        if (stage->tile[factor].scale_chunks)
+            stash_scales(stage, &stage->tile[factor], load->scales[factor], buffer);
     }
     vkmat_ir_barrier(b, VKMAT_SCOPE_WORKGROUP);
 }

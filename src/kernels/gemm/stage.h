@@ -1,8 +1,8 @@
 /* Staging tiles of A and B in shared memory, double-buffered.
  *
  * A staged tile is made of lines, normally along the axis on which the factor is contiguous, so
- * that nothing is transposed on the way. Lines are made of chunks of 16 bytes, and each is padded
- * to an odd number of them, which spreads neighbouring lines over the memory banks. */
+ * that nothing is transposed on the way. Lines are moved in chunks, and each is padded to an odd
+ * number of 16-byte vectors, which spreads neighbouring lines over the memory banks. */
 #ifndef VM_KERNELS_GEMM_STAGE_H
 #define VM_KERNELS_GEMM_STAGE_H
 
@@ -14,6 +14,8 @@ typedef struct vm_staged_tile {
 
     uint32_t chunk_length;       /* in elements */
     uint32_t lines, line_chunks; /* without the padding */
+    /* One more line has the step's block scales, as f32, if the elements are staged without. */
+    uint32_t scale_chunks, first_scale;
     uint32_t line_stride, first; /* in chunks */
 } vm_staged_tile;
 
@@ -29,12 +31,19 @@ typedef struct vm_stage {
     uint32_t buffer_chunks;
 } vm_stage;
 
+/* A line with its padding, in chunks. */
+uint32_t vm_padded_stride(const vm_stage *stage, uint32_t line_chunks);
+
 vkmat_status vm_stage_declare(vm_stage *stage);
 
 /* The chunk that starts at (outer, k) of a tile, where outer = `base` + `outer`. Along a line, each
  * is a multiple of the chunk's length. */
 vkmat_value vm_staged_chunk(const vm_stage *stage, vm_operand factor, vkmat_value buffer,
                             vkmat_value base, uint32_t outer, uint32_t k);
+
+/* The same for the scales. */
+vkmat_value vm_staged_scales(const vm_stage *stage, vm_operand factor, vkmat_value buffer,
+                             vkmat_value base, uint32_t outer);
 
 /* Emits the loop over K. `multiply` consumes one buffer while the next step is on its way from
  * memory. */

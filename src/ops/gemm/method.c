@@ -21,6 +21,8 @@ static bool sums_well(const vm_method *method, const vm_product *product, const 
         return false;
     if (product->sum == VKMAT_I32)
         return tuple->result == VKMAT_I32 || tuple->result == VKMAT_U32;
+    if (product->scale_block[VM_A] || product->scale_block[VM_B])
+        return tuple->result == VKMAT_F32 && product->sum == VKMAT_F32;
     return tuple->result == product->sum ||
            (tuple->result == product->accumulator && method->tiling.family == VM_COOPMAT);
 }
@@ -34,9 +36,6 @@ static bool takes_types(const vm_method *method, const vm_product *product,
     vkmat_type offered[] = {tuple->a, tuple->b};
     for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
         vkmat_type type = product->view[factor].type;
-        /* A scaled element is exact in no type narrower than the sum's. */
-        if (product->scale_block[factor])
-            type = product->sum;
         if (by_workgroup ? type != offered[factor] : !vm_type_widens(type, offered[factor]))
             return false;
     }
@@ -72,11 +71,9 @@ static vkmat_status refuse_tuples(const vm_product *product, const vkmat_tuple *
     if (undividing)
         return vm_unsupported("its tile and workers do not suit the tuple %ux%ux%u", undividing->m,
                               undividing->n, undividing->k);
-    bool scaled = product->scale_block[VM_A] || product->scale_block[VM_B];
-    return vm_unsupported("no listed tuple takes %s x %s%s into %s exactly",
+    return vm_unsupported("no listed tuple takes %s x %s into %s exactly",
                           vkmat_type_name(product->view[VM_A].type),
-                          vkmat_type_name(product->view[VM_B].type),
-                          scaled ? " with block scales" : "", vkmat_type_name(product->sum));
+                          vkmat_type_name(product->view[VM_B].type), vkmat_type_name(product->sum));
 }
 
 static vkmat_status choose_tuple(vm_method *method, const vkmat_target *target,

@@ -144,7 +144,7 @@ static void start_key(dispatch *d)
     const vm_product *piece = step->piece;
     uint32_t boundaries =
         (uint32_t)(piece->scale_block[VM_A] | piece->scale_block[VM_B] | piece->scale_phase);
-    boundaries |= VM_MAX_RUN;
+    boundaries |= VM_LARGEST_NUMBER;
     d->key = (vm_gemm_key){
         .pass = step->pass,
         .sum = piece->sum,
