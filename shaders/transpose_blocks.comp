@@ -13,34 +13,46 @@
 const uint SIDE = 64;
 const uint BLOCK = 128 / BITS;
 const uint PER_CACHE_LINE = 512 / BITS;
-const uint WORDS = BITS == 64 ? 2 : 1; // of an element
 
-// A row of a block is one run where it is aligned, and else a run for each element.
-uvec4 load_row(uint element)
+// With runs of two 32-bit elements, a bit for each row of a block that starts at an odd element: the
+// target's four rows, then the source's.
+layout(constant_id = 5) const uint ODD_ROWS = 0;
+
+// A row of a block moves in runs, and what lies outside them by words.
+uvec4 load_row(uint element, uint row)
 {
     if (RUN == BLOCK)
         return load_run(element);
-    if (BITS == 64)
-        return uvec4(load_run(element).xy, load_run(element + 1).xy);
-    return uvec4(load_run(element).x, load_run(element + 1).x, load_run(element + 2).x,
-                 load_run(element + 3).x);
+    if (BITS * RUN == 32)
+        return uvec4(source_words[element], source_words[element + 1], source_words[element + 2],
+                     source_words[element + 3]);
+    if ((ODD_ROWS >> 4 + row & 1) != 0)
+        return uvec4(source_words[element], load_run(element + 1).xy, source_words[element + 3]);
+    return uvec4(load_run(element).xy, load_run(element + RUN).xy);
 }
 
-void store_row(uint element, uvec4 row)
+void store_row(uint element, uint row, uvec4 words)
 {
     if (RUN == BLOCK) {
-        store_run(element, row);
-        return;
+        store_run(element, words);
+    } else if (BITS * RUN == 32) {
+        [[unroll]] for (uint i = 0; i < 4; i++)
+            target_words[element + i] = words[i];
+    } else if ((ODD_ROWS >> row & 1) != 0) {
+        target_words[element] = words.x;
+        store_run(element + 1, words.yzyz);
+        target_words[element + 3] = words.w;
+    } else {
+        store_run(element, words);
+        store_run(element + RUN, words.zwzw);
     }
-    [[unroll]] for (uint i = 0; i < BLOCK; i++)
-        store_run(element + i, uvec2(row[i * WORDS % 4], row[(i * WORDS + 1) % 4]).xyxy);
 }
 
 void turn_block(uint target, uint source)
 {
     uvec4 rows[BLOCK];
     [[unroll]] for (uint y = 0; y < BLOCK; y++)
-        rows[y] = load_row(source + y * walk.extra[1]);
+        rows[y] = load_row(source + y * walk.extra[1], y);
     [[unroll]] for (uint x = 0; x < BLOCK; x++) {
         uvec4 column = uvec4(0);
         [[unroll]] for (uint y = 0; y < BLOCK; y++) {
@@ -49,7 +61,7 @@ void turn_block(uint target, uint source)
             if (BITS == 64)
                 column[(2 * y + 1) % 4] = rows[y][(2 * x + 1) % 4];
         }
-        store_row(target + x * walk.extra[0], column);
+        store_row(target + x * walk.extra[0], x, column);
     }
 }
 

@@ -14,6 +14,7 @@ typedef struct move {
     vm_shader shader;
     uint32_t run;
     bool by_elements;
+    uint32_t odd_rows;
     int64_t cost;
     uint32_t push[VM_SHADER_PUSHES]; /* extent[2], extra[2] */
 } move;
@@ -34,7 +35,8 @@ static vkmat_status dispatch(vm_op_job *job, vm_piece piece, const move *m)
                       : bits == 32 ? VKMAT_U32
                                    : VKMAT_U64;
     piece.grid.core[0].type = piece.grid.core[1].type = type;
-    vm_shader_key key = {.shader = m->shader, .run = m->run, .by_elements = m->by_elements};
+    vm_shader_key key = {
+        .shader = m->shader, .run = m->run, .by_elements = m->by_elements, .odd_rows = m->odd_rows};
     vm_op_kernel kernel = {.name = names[m->shader],
                            .emit = vm_emit_shader,
                            .key = &key.walk,
@@ -104,25 +106,44 @@ static void swap_axes(vm_piece *piece, uint32_t x, uint32_t y)
 }
 
 /* A workgroup for each square tile of the two innermost axes. */
-static vkmat_status turn_tiles(vm_op_job *job, vm_piece piece, vm_shader shader, uint32_t run)
+static vkmat_status turn_tiles(vm_op_job *job, vm_piece piece, move m)
 {
-    bool blocked = shader == VM_TRANSPOSE_BLOCKS;
+    bool blocked = m.shader == VM_TRANSPOSE_BLOCKS;
     int64_t side = blocked ? VM_BLOCKED_SIDE : VM_TILE_SIDE;
     const vm_grid_axis *axis = piece.grid.axis;
-    move m = {.shader = shader,
-              .run = run,
-              .cost = vm_min(axis[0].size, side) * vm_min(axis[1].size, side),
-              .push = {(uint32_t)axis[0].size, (uint32_t)axis[1].size,
-                       (uint32_t)axis[0].stride[!blocked], (uint32_t)axis[1].stride[blocked]}};
-    for (uint32_t i = 0; i < 2; i++)
+    m.cost = vm_min(axis[0].size, side) * vm_min(axis[1].size, side);
+    for (uint32_t i = 0; i < 2; i++) {
+        m.push[i] = (uint32_t)axis[i].size;
+        m.push[2 + i] = (uint32_t)axis[i].stride[i == blocked];
         vm_piece_group(&piece, i, side, vm_ceil_div(axis[i].size, side));
+    }
     return dispatch(job, piece, &m);
+}
+
+/* The runs that the rows of a block allow. Operand i is dense along axis i. */
+static move blocks_for(const vm_piece *piece)
+{
+    move m = {.shader = VM_TRANSPOSE_BLOCKS, .run = WIDEST_BITS / bits_of(piece)};
+    if (vm_piece_alignment(piece, 1, 1, vm_piece_alignment(piece, 0, 0, m.run)) == m.run)
+        return m;
+    m.run = 1;
+    if (bits_of(piece) != WORD_BITS)
+        return m;
+    for (uint32_t axis = 2; axis < piece->grid.rank; axis++)
+        if ((piece->grid.axis[axis].stride[0] | piece->grid.axis[axis].stride[1]) & 1)
+            return m;
+    m.run = 2;
+    for (uint32_t i = 0; i < 2; i++)
+        for (uint32_t row = 0; row < 4; row++)
+            m.odd_rows |= (uint32_t)((piece->first[i] + row * piece->grid.axis[!i].stride[i]) & 1)
+                          << (4 * i + row);
+    return m;
 }
 
 static const move plain_copy = {.shader = VM_COPY};
 
 /* Whole blocks of 16 bytes a side, after the two edges that are left over. */
-static vkmat_status turn_blocks(vm_op_job *job, vm_piece piece, uint32_t run)
+static vkmat_status turn_blocks(vm_op_job *job, vm_piece piece, move m)
 {
     for (uint32_t axis = 0; axis < 2; axis++) {
         int64_t size = piece.grid.axis[axis].size;
@@ -133,20 +154,19 @@ static vkmat_status turn_blocks(vm_op_job *job, vm_piece piece, uint32_t run)
         vm_piece_narrow(&piece, axis, 0, size - rest);
     }
     swap_axes(&piece, 0, 1);
-    return turn_tiles(job, piece, VM_TRANSPOSE_BLOCKS, run);
+    return turn_tiles(job, piece, m);
 }
 
 static vkmat_status turn(vm_op_job *job, const vm_piece *piece)
 {
     const vkmat_target *target = &job->device->target;
     if (target->kind != VKMAT_DEVICE_SOFTWARE)
-        return turn_tiles(job, *piece, VM_TRANSPOSE_TILES, 1);
-    uint32_t block = WIDEST_BITS / bits_of(piece);
-    bool aligned = vm_piece_alignment(piece, 1, 1, vm_piece_alignment(piece, 0, 0, block)) == block;
-    if (bits_of(piece) < (aligned ? 8 : WORD_BITS) ||
+        return turn_tiles(job, *piece, (move){.shader = VM_TRANSPOSE_TILES, .run = 1});
+    move m = blocks_for(piece);
+    if (bits_of(piece) < 8 || bits_of(piece) * m.run < WORD_BITS ||
         target->limit[VM_maxLoopIterations] < BLOCKED_ITERATIONS)
         return move_elements(job, *piece, plain_copy);
-    return turn_blocks(job, *piece, aligned ? block : 1);
+    return turn_blocks(job, *piece, m);
 }
 
 static vkmat_status copy_piece(vm_op_job *job, const vm_piece *piece, const void *context)

@@ -121,7 +121,7 @@ vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_o
                     .push = push,
                     .push_size = sizeof push,
                     .groups = {(uint32_t)vm_ceil_div(points, span), 1, 1},
-                    .work = (uint64_t)(points * kernel->cost)};
+                    .work = (uint64_t)(points * kernel->cost + kernel->delay)};
     vm_recipe recipe = {.emit = kernel->emit, .key = kernel->key, .key_size = kernel->key_size};
     VM_TRY(vm_plan_pipeline(job->plan, &recipe, &step.pipeline));
     note_step(job, kernel, &step);

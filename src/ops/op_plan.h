@@ -22,6 +22,7 @@ typedef struct vm_op_kernel {
     const vm_range *ranges; /* the bindings after the operands */
     uint32_t range_count;
     int64_t cost;  /* of a point, in elements or multiply-adds */
+    int64_t delay; /* the work that could be done while its slowest invocation runs */
     bool computes; /* it does more than move bits for another kernel */
     bool in_place;
     bool shares_points; /* a whole workgroup works on each point */

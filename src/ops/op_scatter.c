@@ -8,6 +8,8 @@
 
 /* One invocation may have to walk a list of this length, well within a watchdog's patience. */
 enum { LONGEST_LIST = 1 << 16 };
+/* The multiply-adds that a GPU could do while that invocation waits for one link. */
+enum { LINK_DELAY = 1 << 16 };
 
 typedef struct scatter {
     const vm_op_spec *spec;
@@ -53,6 +55,8 @@ static vkmat_status dispatch(vm_op_job *job, const vm_piece *piece, const scatte
                            .cost = 1,
                            .computes = applies,
                            .long_loops = stage == VM_SCATTER_LISTS};
+    if (stage == VM_SCATTER_LISTS && s->spec->rmw != VKMAT_RMW_ASSIGN)
+        kernel.delay = s->chunk.shape[0] * LINK_DELAY;
     return vm_piece_dispatch(job, piece, &kernel);
 }
 

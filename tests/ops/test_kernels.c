@@ -25,11 +25,14 @@ static bool is_software(const vkmat_device *device)
 static void transposes_tiles_of_every_width(void **state)
 {
     static const vkmat_type types[] = {VKMAT_I64, VKMAT_F32, VKMAT_BF16, VKMAT_I8, VKMAT_U4};
-    static const int64_t shapes[][3] = {{1, 80, 144}, {2, 67, 131}, {1, 70, 66}, {1, 65, 70}};
+    static const int64_t shapes[][3] = {
+        {1, 80, 144}, {2, 67, 131}, {1, 71, 66}, {1, 70, 67}, {1, 65, 70}};
     for (size_t i = 0; i < COUNT(types) * COUNT(shapes); i++) {
         vkmat_type type = types[i / COUNT(shapes)];
         trial t = unary(VKMAT_OP_TRANSPOSE, shape_of(type, 3, shapes[i % COUNT(shapes)]), DENSE,
                         ANY_BITS);
+        t.inputs[0].view.offset +=
+            i % COUNT(shapes) == 3; /* into the canaries, which are random too */
         verify(&t, *state, DENSE);
         if (!is_software(*state))
             assert_string_equal(t.kernel, "transpose:tiles");

@@ -35,6 +35,7 @@ typedef struct vm_shader_key {
     vm_shader shader;
     uint32_t run;
     uint32_t by_elements;
+    uint32_t odd_rows;
 } vm_shader_key;
 vm_op_emitter vm_emit_shader;
 

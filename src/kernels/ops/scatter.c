@@ -92,16 +92,16 @@ static vm_bits combine_list(scatter *s, vkmat_value lists, vkmat_value head, vkm
 {
     vkmat_builder *b = s->b;
     vm_bits total = vm_term_variable(b, load_term(s, 0, at));
-    vkmat_value current = vkmat_ir_variable(b, head);
+    vkmat_value link = vkmat_ir_variable(b, ir_add_u32(b, head, 1));
     vkmat_ir_loop(b);
-    vkmat_value update = vkmat_ir_load(b, current);
-    vkmat_value offset =
-        vkmat_ir_fma(b, ir_sub(b, update, head), s->update_stride, s->walk.offset[1]);
+    /* The exit comes first: SwiftShader goes on computing in lanes that have left a loop, and
+     * spoils any value made in its last iteration. */
+    vkmat_ir_break_if(b, ir_equals_u32(b, vkmat_ir_load(b, link), 0));
+    vkmat_value update = ir_sub_u32(b, vkmat_ir_load(b, link), 1);
+    vkmat_value offset = vkmat_ir_fma(b, ir_sub(b, update, head), s->update_stride, s->walk.offset[1]);
     vm_bits term = load_term(s, 1, offset);
     vm_term_store(b, total, vm_terms_combine(b, s->rmw, vm_term_load(b, total), term));
-    vkmat_value next = ir_read(b, lists, ir_add(b, s->rows, update));
-    vkmat_ir_break_if(b, ir_equals_u32(b, next, 0));
-    vkmat_ir_store(b, current, ir_sub_u32(b, next, 1));
+    vkmat_ir_store(b, link, ir_read(b, lists, ir_add(b, s->rows, update)));
     vkmat_ir_end(b);
     return vm_term_element(b, s->rmw, s->walk.key->type[0], vm_term_load(b, total));
 }

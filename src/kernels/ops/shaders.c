@@ -77,16 +77,18 @@ static vkmat_status for_target(vm_shader shader, const vkmat_target *target, vkm
 vkmat_status vm_emit_shader(const vkmat_target *target, const void *key, vkmat_module **module)
 {
     const vm_shader_key *k = key;
-    /* By constant_id. */
-    const uint32_t numbers[] = {k->walk.local_size, k->walk.rank, vm_type(k->walk.type[0])->bits,
-                                k->run, k->by_elements};
+    /* By constant_id. Only one program has the last. */
+    const uint32_t numbers[] = {
+        k->walk.local_size, k->walk.rank, vm_type(k->walk.type[0])->bits, k->run,
+        k->by_elements,     k->odd_rows};
+    uint32_t count = (uint32_t)VM_COUNT(numbers) - (k->shader != VM_TRANSPOSE_BLOCKS);
     vkmat_spec_value values[VM_COUNT(numbers)];
     for (uint32_t id = 0; id < VM_COUNT(numbers); id++)
         values[id] = (vkmat_spec_value){
             .id = id, .value = vkmat_host_array(&numbers[id], VKMAT_U32, 0, NULL)};
     vkmat_module *general = NULL;
     VM_TRY(for_target(k->shader, target, &general));
-    vkmat_status status = vkmat_module_specialize(general, NULL, values, VM_COUNT(values), module);
+    vkmat_status status = vkmat_module_specialize(general, NULL, values, count, module);
     vkmat_module_destroy(general);
     return status;
 }
