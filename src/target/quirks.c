@@ -23,6 +23,18 @@ static const struct quirk {
         .reason = "lavapipe lists cooperative matrices with 512-bit vectors, and crashes on them",
     },
     {
+        .driver = "llvmpipe",
+        .subgroup_size = 16,
+        .withheld = VM_shaderFloat64,
+        .reason = "lavapipe with 512-bit vectors crashes on making an f64 from two words",
+    },
+    {
+        .driver = "llvmpipe",
+        .subgroup_size = 16,
+        .withheld = VM_shaderInt64,
+        .reason = "lavapipe with 512-bit vectors crashes on making an i64 from two words",
+    },
+    {
         /* Seen in 22.3.6 and not in 26.2.3. The versions in between are taken to have it. */
         .driver = "llvmpipe",
         .mesa_before = MESA(26, 2),
