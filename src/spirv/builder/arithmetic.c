@@ -50,8 +50,7 @@ static SpvOp choose(vkmat_builder *b, const operation *row, vkmat_ir_type type)
         op = row->on_bools;
     if (op != SpvOpNop && (vm_ir_is_plain(type) || (vm_ir_is_coop(type) && row->takes_coop)))
         return op;
-    bool needs_cast = row->on_floats != SpvOpNop && vkmat_type_is_float(type.element) &&
-                      !vm_ir_is_ieee(type.element);
+    bool needs_cast = row->on_floats != SpvOpNop && vm_ir_is_storage_float(type.element);
     vm_ir_invalid(b, "%s: does not take %s%s", row->name, vm_ir_describe(type).text,
                   needs_cast ? "; cast it to f32 first" : "");
     return SpvOpNop;

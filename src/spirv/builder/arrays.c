@@ -150,9 +150,13 @@ vkmat_value vkmat_ir_address(vkmat_builder *b, vkmat_value address, vkmat_ir_typ
                                               : SpvStorageClassPhysicalStorageBuffer,
                                     type, flags);
     entry.address = address;
-    if (b->opencl)
+    /* A bitcast to a pointer to narrow numbers counts as computing with them. */
+    bool narrow = vkmat_type_bits(type.element) < 32;
+    bool bitcast = is_pair && !b->opencl && !(narrow && b->has[VM_shaderInt64]);
+    b->computed[type.element] |= bitcast;
+    if (!bitcast)
         address = vm_ir_retype(b, address, vkmat_ir_scalar(VKMAT_U64));
-    entry.id = vm_ir_emit_id(b, is_pair && !b->opencl ? SpvOpBitcast : SpvOpConvertUToPtr,
+    entry.id = vm_ir_emit_id(b, bitcast ? SpvOpBitcast : SpvOpConvertUToPtr,
                              address_pointer_id(b, type, flags), VM_WORDS(vm_ir_id(b, address)));
     return vm_ir_add_local(b, entry);
 }

@@ -2,7 +2,7 @@
  *
  * A signature has a letter for the result, then one for each operand. The first operand's letter
  * says what its type T may be:
- *   f  f16, f32 or f64, scalar or vector     h  f16 or f32         g  f32       c  3 or 4 floats
+ *   f  f16, f32 or f64, scalar or vector     h  f16 or f32         g  f32       c  3 floats
  *   i  integer, scalar or vector             w  32-bit integer     a  float or integer
  *   m  square matrix
  * Elsewhere these letters mean T itself, and others a type that follows from T:
@@ -112,7 +112,7 @@ static const char *unmet_class(char letter, vkmat_ir_type type)
     case 'g':
         return floats && bits == 32 ? NULL : "f32";
     case 'c':
-        return floats && type.rows >= 3 ? NULL : "a vector of 3 floats";
+        return floats && type.rows == 3 ? NULL : "a vector of 3 floats";
     case 'i':
         return integers ? NULL : "integers";
     case 'w':

@@ -217,10 +217,16 @@ static inline bool vm_ir_is_plain(vkmat_ir_type type)
     return type.form <= VKMAT_IR_VECTOR;
 }
 
-/* The floats that have arithmetic; bf16 and the 8-bit ones are only moved and converted. */
+/* The floats that have arithmetic. */
 static inline bool vm_ir_is_ieee(vkmat_type element)
 {
     return element == VKMAT_F16 || element == VKMAT_F32 || element == VKMAT_F64;
+}
+
+/* bf16 and the 8-bit floats, which are only moved and converted. */
+static inline bool vm_ir_is_storage_float(vkmat_type element)
+{
+    return vkmat_type_is_float(element) && !vm_ir_is_ieee(element);
 }
 
 static inline vkmat_ir_type vm_ir_with_element(vkmat_ir_type type, vkmat_type element)

@@ -5,6 +5,9 @@
 static vkmat_value emit_group_op(vkmat_builder *b, SpvOp op, SpvCapability capability,
                                  vkmat_ir_type type, const uint32_t *words, size_t count)
 {
+    if (vm_ir_is_storage_float(type.element))
+        return vm_ir_invalid(b, "a subgroup operation does not take %s; cast it to f32 first",
+                             vm_ir_describe(type).text);
     if (!vm_ir_need_version(b, "a subgroup operation", VKMAT_SPIRV(1, 3)))
         return VM_NO_VALUE;
     vm_ir_need(b, SpvCapabilityGroupNonUniform);
@@ -86,8 +89,10 @@ vkmat_value vkmat_ir_subgroup_combine(vkmat_builder *b, vkmat_rmw kind, vkmat_ir
     if ((unsigned)span > VKMAT_IR_EXCLUSIVE_SCAN)
         return vm_ir_invalid(b, "subgroup_combine: %d names no span", (int)span);
     SpvOp op = ops[kind][type.element == VKMAT_BOOL];
+    if (op == SpvOpGroupNonUniformUMin || op == SpvOpGroupNonUniformUMax)
+        x = vm_ir_retype(b, x, vm_ir_as_unsigned(type));
     if (op != SpvOpNop)
-        return reduce_or_scan(b, op, span, x);
+        return vm_ir_retype(b, reduce_or_scan(b, op, span, x), type);
     extremum how = {.minimum = kind == VKMAT_RMW_MINIMUMF || kind == VKMAT_RMW_MINNUMF,
                     .nan_wins = kind == VKMAT_RMW_MINIMUMF || kind == VKMAT_RMW_MAXIMUMF,
                     .span = span};

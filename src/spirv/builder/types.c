@@ -109,8 +109,7 @@ bool vm_ir_check_type(vkmat_builder *b, const char *op, vkmat_ir_type *type)
         *type = vkmat_ir_vector(type->element, type->form == VKMAT_IR_SCALAR ? 1 : type->rows);
     else if (type->form == VKMAT_IR_MATRIX)
         type->scope = VKMAT_SCOPE_SUBGROUP;
-    bool vulkan_only = vm_ir_is_coop(*type) ||
-                       (vkmat_type_is_float(type->element) && !vm_ir_is_ieee(type->element));
+    bool vulkan_only = vm_ir_is_coop(*type) || vm_ir_is_storage_float(type->element);
     if (b->opencl && vulkan_only)
         vm_ir_unsupported(b, "%s: OpenCL has no %s", op, vm_ir_describe(*type).text);
     if (vm_ir_is_coop(*type))
