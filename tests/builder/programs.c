@@ -189,8 +189,9 @@ void every_atomic_kind_combines_all_invocations(void **state)
     const runner *r = *state;
     check_atomics(r, VKMAT_I32, true);
     check_atomics(r, VKMAT_F32, true);
-    if (!r->has_type[VKMAT_U64] ||
-        (r->target && !vkmat_target_has(r->target, "shaderBufferInt64Atomics")))
+    /* The interpreter takes Kernel modules by core OpenCL's rules, which lack these atomics. */
+    bool has_64 = r->target ? vkmat_target_has(r->target, "shaderBufferInt64Atomics") : !r->device;
+    if (!has_64 || !r->has_type[VKMAT_U64])
         return;
     bool in_shared = !r->target || vkmat_target_has(r->target, "shaderSharedInt64Atomics");
     check_atomics(r, VKMAT_U64, in_shared);

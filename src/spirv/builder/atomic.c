@@ -75,8 +75,10 @@ static vkmat_value exchange_until_done(vkmat_builder *b, vkmat_rmw kind, vkmat_v
     vkmat_value wanted = vkmat_ir_combine(b, kind, vm_ir_retype(b, expected, type), value);
     vkmat_value found =
         emit_atomic(b, SpvOpAtomicCompareExchange, bits, VM_VALUES(wanted, expected));
-    vkmat_ir_store(b, latest, found);
+    /* In this order the result is the loop's own variable. SwiftShader overwrites `found` in lanes
+     * that have left the loop. */
     vkmat_ir_break_if(b, vm_ir_op(b, SpvOpIEqual, found, expected));
+    vkmat_ir_store(b, latest, found);
     vkmat_ir_end(b);
     return vm_ir_retype(b, vkmat_ir_load(b, latest), type);
 }
