@@ -1,7 +1,8 @@
 /* The typed SPIR-V builder: one compute entry point, "main", written as a sequence of calls.
  *
  * Values know their types, and the rules are enforced as the program is built. The builder keeps
- * its first error until vkmat_builder_finish, so no call needs a check. One thread at a time. */
+ * its first error until vkmat_builder_finish, so no call needs a check; after an error, and with a
+ * NULL builder, a call does nothing and gives no value. One thread at a time. */
 #ifndef VKMAT_BUILDER_H
 #define VKMAT_BUILDER_H
 
@@ -17,7 +18,7 @@ typedef struct vkmat_value {
 typedef struct vkmat_builder_options {
     size_t struct_size;
     /* What the module may lean on, such as native atomics and float controls. Without a target it
-     * needs as little as it can. Building for a target does not gate. */
+     * needs as little as it can. Building for a target does not gate, nor keep the pointer. */
     const vkmat_target *target;
     vkmat_environment environment; /* ignored with a target */
     uint32_t spirv;                /* default: the target's, else the lowest that will do */
@@ -119,7 +120,8 @@ VKMAT_API vkmat_value vkmat_ir_variable(vkmat_builder *b, vkmat_value initial);
 VKMAT_API vkmat_value vkmat_ir_at(vkmat_builder *b, vkmat_value array, vkmat_value index);
 VKMAT_API vkmat_value vkmat_ir_load(vkmat_builder *b, vkmat_value pointer);
 VKMAT_API void vkmat_ir_store(vkmat_builder *b, vkmat_value pointer, vkmat_value value);
-/* Both return the value that was there. */
+/* On a scalar of 32 or 64 bits in an array. Both are relaxed, and return the value that was there.
+ * Compare-exchange compares bits. */
 VKMAT_API vkmat_value vkmat_ir_atomic(vkmat_builder *b, vkmat_rmw kind, vkmat_value pointer,
                                       vkmat_value value);
 VKMAT_API vkmat_value vkmat_ir_compare_exchange(vkmat_builder *b, vkmat_value pointer,
@@ -177,13 +179,14 @@ typedef enum vkmat_ir_binary_op {
     VKMAT_IR_SHRS = 13,
     VKMAT_IR_SHRU = 14,
 } vkmat_ir_binary_op;
-/* NEG, ADD, SUB, MUL and the divisions also take cooperative matrices. */
+/* NEG, ADD, SUB, MUL and the divisions also take cooperative matrices. An integer division by zero
+ * and a shift by the width or more are undefined. */
 VKMAT_API vkmat_value vkmat_ir_binary(vkmat_builder *b, vkmat_ir_binary_op op, vkmat_value x,
                                       vkmat_value y);
 /* What a read-modify-write of this kind computes: the minima and maxima are here. */
 VKMAT_API vkmat_value vkmat_ir_combine(vkmat_builder *b, vkmat_rmw kind, vkmat_value x,
                                        vkmat_value y);
-/* x y + z, for floats or integers. */
+/* x y + z, for floats or integers. OpenCL promises one rounding; Vulkan allows two. */
 VKMAT_API vkmat_value vkmat_ir_fma(vkmat_builder *b, vkmat_value x, vkmat_value y, vkmat_value z);
 VKMAT_API vkmat_value vkmat_ir_select(vkmat_builder *b, vkmat_value condition, vkmat_value if_true,
                                       vkmat_value if_false);
@@ -196,15 +199,16 @@ VKMAT_API vkmat_value vkmat_ir_dot_packed(vkmat_builder *b, vkmat_value x, vkmat
                                           vkmat_value y, vkmat_type y_type);
 
 /* Converts each component, rounding once and bit-exactly on every device. Integers wrap; a float
- * clamps to an integer's range, and NaN becomes 0. A cooperative matrix is converted by the device,
- * and takes only the default rounding. */
+ * clamps to an integer's range, and NaN becomes 0. Between floats a NaN's payload may change. A
+ * cooperative matrix is converted by the device, and takes only the default rounding. */
 VKMAT_API vkmat_value vkmat_ir_cast(vkmat_builder *b, vkmat_value x, vkmat_type to,
                                     vkmat_rounding rounding);
 VKMAT_API vkmat_value vkmat_ir_bitcast(vkmat_builder *b, vkmat_value x, vkmat_ir_type to);
 
 /* Types of up to 32 bits that the device need not have, held in the low bits of a u32. Decoding
- * ignores the higher bits and gives the exact f32, i32 or u32. Encoding takes any scalar, rounds
- * once and clears the higher bits; `saturate` turns overflow into the largest finite value. */
+ * ignores the higher bits and gives the exact f32, i32 or u32. Encoding takes any element type,
+ * rounds once and clears the higher bits; `saturate` turns overflow into the largest finite value.
+ */
 VKMAT_API vkmat_value vkmat_ir_decode(vkmat_builder *b, vkmat_value bits, vkmat_type type);
 VKMAT_API vkmat_value vkmat_ir_encode(vkmat_builder *b, vkmat_value x, vkmat_type type,
                                       vkmat_rounding rounding, bool saturate);

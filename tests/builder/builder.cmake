@@ -13,3 +13,7 @@ endif()
 
 set_tests_properties(builder_rules builder_any_calls builder_modules builder_emulated
                      PROPERTIES LABELS host)
+
+target_sources(builder_any_calls PRIVATE ${CMAKE_CURRENT_LIST_DIR}/../runtime/heap.c)
+target_link_options(builder_any_calls PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)

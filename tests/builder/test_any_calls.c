@@ -1,6 +1,7 @@
 /* Calls with seeded random operands, most of them wrong. */
 #include "builder/harness.h"
 #include "kernels/emit.h"
+#include "runtime/heap.h"
 
 #define ANY(type) ir_zero(b, type)
 
@@ -150,38 +151,86 @@ static bool accepts(chaos *c, const uint64_t *seeds, uint32_t count)
     return c->pool[count - 1].id != 0;
 }
 
-/* Whatever the calls, the builder refuses them itself or the module is valid: the validator never
- * has to. A builder of NULL takes every call too. */
-static void accepted_calls_make_a_valid_module(void **state)
+/* Fills `seeds` with calls that are all accepted. A builder of NULL takes every call too. */
+static void find_program(const vkmat_builder_options *options, uint64_t seed, uint64_t *seeds)
 {
-    (void)state;
+    for (uint32_t count = 0; count < POOL;) {
+        chaos c = {0};
+        seeds[count] = random_bits(&seed);
+        assert_false(accepts(&c, &seeds[count], 1));
+        assert_ok(vkmat_builder_create(options, &c.b));
+        count += accepts(&c, seeds, count + 1);
+        vkmat_builder_destroy(c.b);
+    }
+}
+
+static vkmat_status build_program(const vkmat_builder_options *options, const uint64_t *seeds)
+{
+    chaos c = {0};
+    vkmat_status status = vkmat_builder_create(options, &c.b);
+    if (status != VKMAT_OK)
+        return status;
+    accepts(&c, seeds, POOL);
+    vkmat_module *module = NULL;
+    status = ir_finish(c.b, &module);
+    vkmat_module_destroy(module);
+    return status;
+}
+
+static void for_programs(uint64_t count,
+                         void (*check)(const vkmat_builder_options *, const uint64_t *seeds))
+{
     static const char *const profiles[] = {"rdna4", "vulkan-1.0-minimum", "hopper"};
-    for (uint64_t program = 0; program < (thorough() ? 4000 : 120); program++) {
+    for (uint64_t program = 0; program < count; program++) {
         vkmat_target *target = NULL;
         if (program % 5 < COUNT(profiles))
             assert_ok(vkmat_target_load(profiles[program % 5], &target));
         vkmat_builder_options options =
             VKMAT_BUILDER_OPTIONS(.target = target, .environment = program % 5 == 4,
                                   .spirv = program % 8 < 7 ? VKMAT_SPIRV(1, program % 8) : 0);
-        uint64_t seeds[POOL], seed = program;
-        chaos c = {0};
-        for (uint32_t count = 0; count < POOL;) {
-            seeds[count] = random_bits(&seed);
-            assert_false(accepts(&(chaos){0}, &seeds[count], 1));
-            vkmat_builder_destroy(c.b);
-            assert_ok(vkmat_builder_create(&options, &c.b));
-            count += accepts(&c, seeds, count + 1);
-        }
-        vkmat_module *module = NULL;
-        if (ir_finish(c.b, &module) != VKMAT_OK)
-            fail_msg("program %d: %s", (int)program, vkmat_error_message());
-        vkmat_module_destroy(module);
+        uint64_t seeds[POOL];
+        find_program(&options, program, seeds);
+        check(&options, seeds);
         vkmat_target_destroy(target);
     }
 }
 
+static void check_valid(const vkmat_builder_options *options, const uint64_t *seeds)
+{
+    assert_ok(build_program(options, seeds));
+}
+
+/* The builder refuses a wrong call itself: the validator never has to. */
+static void accepted_calls_make_a_valid_module(void **state)
+{
+    (void)state;
+    for_programs(thorough() ? 4000 : 120, check_valid);
+}
+
+static void check_each_allocation(const vkmat_builder_options *options, const uint64_t *seeds)
+{
+    long live = heap.live;
+    heap.failed = true;
+    for (long failing = 1; heap.failed; failing++) {
+        heap.failed = false;
+        heap.countdown = failing;
+        vkmat_status status = build_program(options, seeds);
+        heap.countdown = 0;
+        assert_int_equal(status, heap.failed ? VKMAT_ERROR_MEMORY : VKMAT_OK);
+        assert_int_equal(heap.live, live);
+        assert_true(heap.failed || failing > 20);
+    }
+}
+
+static void each_allocation_may_fail(void **state)
+{
+    (void)state;
+    for_programs(thorough() ? 100 : 5, check_each_allocation);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(accepted_calls_make_a_valid_module)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(accepted_calls_make_a_valid_module),
+                                       cmocka_unit_test(each_allocation_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,7 +17,9 @@ def run(*command, device=None):
 
 def assert_tile_is_right(result):
     assert result.returncode == 0, result.stderr
-    depth, first, last = re.fullmatch(r"\d+x\d+x(\d+): (\d+) \.\.\. (\d+)\n", result.stdout).groups()
+    depth, first, last = re.fullmatch(
+        r"\d+x\d+x(\d+): (\d+) \.\.\. (\d+)\n", result.stdout
+    ).groups()
     assert int(first) == int(last) == 2 * int(depth)
 
 
