@@ -44,6 +44,9 @@ def optimised(shader, folder):
 @pytest.mark.parametrize("optimise", [False, True], ids=["plain", "optimised"])
 @pytest.mark.parametrize("shader", CORPUS, ids=lambda path: path.stem)
 def test_agrees_with_the_device(shader, optimise, target, tmp_path):
+    widest_lavapipe = target["driver"] == "llvmpipe" and target["limits"]["subgroupSize"] == 16
+    if widest_lavapipe and shader.stem in ("addresses", "wide_types"):
+        pytest.skip("lavapipe with 512-bit vectors crashes on joining two words into 64 bits")
     module = optimised(shader, tmp_path) if optimise else shader
     arguments = ["--groups", 2, "--in", "0=random:4096:f32", "--in", "1=random:4096:u32"]
     arguments += ["--out", f"2={tmp_path}/reals.npy:128x128:f32"]

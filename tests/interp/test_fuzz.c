@@ -55,15 +55,10 @@ typedef struct outcomes {
     int invalid, ran, found, refused;
 } outcomes;
 
-static void try_words(const uint32_t *words, size_t count, uint64_t *seed, outcomes *seen)
+static void try_module(vkmat_module *module, uint64_t *seed, outcomes *seen)
 {
     static uint8_t written[COUNT(buffers)][sizeof(buffer)];
     static double bounds[COUNT(buffers)][BUFFER_WORDS];
-    vkmat_module *module = NULL;
-    if (vkmat_module_from_spirv(words, count * sizeof *words, &module) != VKMAT_OK) {
-        seen->invalid++;
-        return;
-    }
     vm_trace traces[COUNT(buffers)];
     memset(bounds, 0, sizeof bounds);
     for (size_t i = 0; i < COUNT(buffers); i++) {
@@ -81,15 +76,38 @@ static void try_words(const uint32_t *words, size_t count, uint64_t *seed, outco
                                       : &seen->refused) += 1;
 }
 
+/* The validator has gaps, so operands are also changed behind its back. */
+static void try_unvalidated(vkmat_module *module, uint64_t *seed, outcomes *seen)
+{
+    const vm_instruction *at;
+    uint32_t first;
+    do {
+        at = &module->instructions[module->first_function +
+                                   pick(seed, module->instruction_count - module->first_function)];
+        first = 1 + (at->type_id != 0) + (at->result_id != 0);
+    } while (at->word_count <= first || at->opcode == SpvOpLine);
+    uint32_t *word =
+        module->words + (at->words - module->words) + first + pick(seed, at->word_count - first);
+    uint32_t original = *word;
+    *word = pick(seed, 8) ? original + pick(seed, 61) - 40 : (uint32_t)random_bits(seed);
+    try_module(vm_module_retain(module), seed, seen);
+    *word = original;
+}
+
 static void fuzz(vkmat_module *module, uint64_t seed, outcomes *seen)
 {
     size_t size = module->word_count * sizeof(uint32_t);
     uint32_t *words = test_malloc(size);
-    for (int round = getenv("VKMAT_TEST_THOROUGH") ? 1500 : 25; round > 0; round--) {
+    for (int round = getenv("VKMAT_TEST_THOROUGH") ? 1000 : 25; round > 0; round--) {
         memcpy(words, module->words, size);
         for (int changes = 1 + round % 2; changes > 0; changes--)
             mutate(module, words, &seed);
-        try_words(words, module->word_count, &seed, seen);
+        vkmat_module *mutant = NULL;
+        if (vkmat_module_from_spirv(words, size, &mutant) == VKMAT_OK)
+            try_module(mutant, &seed, seen);
+        else
+            seen->invalid++;
+        try_unvalidated(module, &seed, seen);
     }
     test_free(words);
     vkmat_module_destroy(module);

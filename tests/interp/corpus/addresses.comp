@@ -21,6 +21,6 @@ Scalars moved(uint bytes)
 void main()
 {
     put(source.at[ID * 3] + real(0)); put(source.at[word(0) % 1024].z);
-    Scalars chosen = word(1) % 2 == 0 ? moved(4 * ID) : moved(4096);
+    Scalars chosen = moved(word(1) % 2 == 0 ? 4 * ID : 4096);
     put(chosen.at[5]); put(word(2));
 }
