@@ -207,13 +207,16 @@ static void fill(unsigned char *bytes, vkmat_type type, uint64_t *seed)
 
 static vkmat_value emit_product(vkmat_builder *b, vkmat_tuple t, vkmat_value sum)
 {
-    vkmat_ir_type word = vkmat_ir_scalar(VKMAT_U32);
+    /* B passes through shared memory in the widest words that fit one of its columns. */
+    uint32_t column_bytes = t.k * vkmat_type_bits(t.b) / 8;
+    uint32_t word_bytes = column_bytes < 16 ? 4 : 16;
+    uint32_t count = TILE_BYTES / word_bytes;
+    vkmat_ir_type word = vkmat_ir_vector(VKMAT_U32, word_bytes / 4);
     vkmat_value words = vkmat_ir_buffer(b, "words", 0, word, VKMAT_IR_READ_ONLY);
-    vkmat_value staged = vkmat_ir_shared(b, "staged", word, TILE_BYTES / 4);
-    vkmat_value i =
-        vkmat_ir_for(b, vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0), ir_u32(b, TILE_BYTES / 4),
-                     vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_SIZE, 0));
-    ir_write(b, staged, i, ir_read(b, words, ir_add_u32(b, i, TILE_BYTES / 4)));
+    vkmat_value staged = vkmat_ir_shared(b, "staged", word, count);
+    vkmat_value i = vkmat_ir_for(b, vkmat_ir_builtin(b, VKMAT_IR_LOCAL_INDEX, 0), ir_u32(b, count),
+                                 vkmat_ir_builtin(b, VKMAT_IR_SUBGROUP_SIZE, 0));
+    ir_write(b, staged, i, ir_read(b, words, ir_add_u32(b, i, count)));
     vkmat_ir_end(b);
     vkmat_ir_barrier(b, VKMAT_SCOPE_SUBGROUP);
     vkmat_value own = vkmat_ir_buffer(b, "a", 0, vkmat_ir_scalar(t.a), VKMAT_IR_READ_ONLY);
@@ -221,7 +224,7 @@ static vkmat_value emit_product(vkmat_builder *b, vkmat_tuple t, vkmat_value sum
                                           element_at(b, own, 0), ir_u32(b, t.k), VKMAT_IR_BY_ROWS);
     vkmat_value right = vkmat_ir_coop_load(
         b, vkmat_ir_coop(VKMAT_IR_COOP_B, t.b, t.k, t.n), element_at(b, staged, 0),
-        ir_u32(b, t.k * vkmat_type_bits(t.b) / 32), VKMAT_IR_BY_COLUMNS);
+        ir_u32(b, column_bytes / word_bytes), VKMAT_IR_BY_COLUMNS);
     return vkmat_ir_coop_multiply_add(b, left, right, sum, t.saturating);
 }
 
@@ -254,7 +257,7 @@ static uint64_t expected_entry(const tiles *p, uint32_t row, uint32_t column)
     return vkmat_type_is_float(t.c) || t.saturating ? bits_of(t.c, sum) : (uint32_t)(int64_t)sum;
 }
 
-static void check_tuple(const runner *r, vkmat_tuple t)
+static void check_tuple(const runner *r, vkmat_tuple t, uint32_t spirv)
 {
     static tiles p;
     uint64_t seed = t.a * 32 + t.b;
@@ -263,7 +266,7 @@ static void check_tuple(const runner *r, vkmat_tuple t)
     fill(p.operands + TILE_BYTES, t.b, &seed);
     fill(p.sum, t.c, &seed);
     memcpy(p.result, p.sum, TILE_BYTES);
-    vkmat_builder *b = start_program(r, 0, subgroup_size(r));
+    vkmat_builder *b = start_program(r, spirv, subgroup_size(r));
     vkmat_value first = element_at(b, vkmat_ir_buffer(b, "c", 1, vkmat_ir_scalar(t.c), 0), 0);
     vkmat_value c = vkmat_ir_coop_load(b, vkmat_ir_coop(VKMAT_IR_COOP_ACCUMULATOR, t.c, t.m, t.n),
                                        first, ir_u32(b, t.n), VKMAT_IR_BY_ROWS);
@@ -287,13 +290,14 @@ static void check_tuples(const runner *r)
     for (uint32_t i = 0; (t = vkmat_target_tuple(r->target, i)); i++) {
         if (t->flexible || t->scope != VKMAT_SCOPE_SUBGROUP || t->c != t->result)
             continue;
-        check_tuple(r, *t);
+        for (uint32_t minor = 3; VKMAT_SPIRV(1, minor) <= r->newest_spirv; minor++)
+            check_tuple(r, *t, VKMAT_SPIRV(1, minor));
         checked++;
     }
     assert_true(checked > 0);
 }
 
-static void every_listed_tuple_multiplies(void **state)
+static void every_listed_tuple_multiplies_at_each_version(void **state)
 {
     (void)state;
     on_devices(check_tuples, "cooperativeMatrix", "emu:rdna4");
@@ -379,7 +383,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(subgroups_reduce_and_scan_every_kind),
         cmocka_unit_test(lanes_exchange_values),
-        cmocka_unit_test(every_listed_tuple_multiplies),
+        cmocka_unit_test(every_listed_tuple_multiplies_at_each_version),
         cmocka_unit_test(tensor_addressing_clamps_and_transposes),
         cmocka_unit_test(arrays_lie_at_device_addresses),
     };
