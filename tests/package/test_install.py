@@ -36,6 +36,10 @@ def build_consumer(name, folder, prefix, *options):
     run("cmake", "--build", folder, "--parallel", os.cpu_count())
 
 
+def c_blocks(page):
+    return re.findall(r"```c\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def test_the_archive_runs_the_main_job(prefix, tmp_path):
     operands = [shutil.copy(ROOT / "samples/data" / name, tmp_path) for name in ("a.npy", "b.npy")]
     tool = prefix / "bin/vkmat-run"
@@ -86,8 +90,7 @@ def test_cmake_consumers(prefix, tmp_path, name, programs):
 
 
 def test_pkg_config_builds_the_program_in_the_readme(lib, tmp_path):
-    blocks = re.findall(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    program = next(block for block in blocks if "main(" in block)
+    program = next(block for block in c_blocks("README.md") if "main(" in block)
     assert program == (ROOT / "samples/first.c").read_text()
     (tmp_path / "readme.c").write_text(program)
 
@@ -97,6 +100,14 @@ def test_pkg_config_builds_the_program_in_the_readme(lib, tmp_path):
     run("make", "-f", CONSUMERS / "pkg_config/Makefile", cwd=tmp_path, env=environment)
     assert run(tmp_path / "shared", env=bare_environment()) == PRODUCT
     assert run(tmp_path / "static") == PRODUCT
+
+
+def test_the_examples_in_the_api_manual(prefix, lib, tmp_path):
+    (tmp_path / "manual.c").write_text("".join(c_blocks("docs/api.md")))
+    sources = [tmp_path / "manual.c", Path(__file__).parent / "manual/examples.c"]
+    flags = ["-Wall", "-Wextra", "-Werror", f"-I{prefix}/include", f"-Wl,-rpath,{lib}"]
+    run("cc", *sources, *flags, lib / "libvkmat.so", "-o", tmp_path / "manual")
+    run(tmp_path / "manual", env=bare_environment())
 
 
 def test_fetch_content_from_a_git_url(tmp_path):
