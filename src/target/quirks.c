@@ -1,4 +1,4 @@
-/* Drivers that are known to be broken on a path that they offer. */
+/* Where drivers are known to differ from what they state. */
 #include "target/target.h"
 
 #include <stdlib.h>
@@ -73,6 +73,12 @@ void vm_target_apply_quirks(vkmat_target *target)
             target->limit[VM_maxLoopIterations] = quirk->loop_iterations;
     }
     vm_target_settle(target);
+}
+
+/* The tests decode every f16 on this driver. */
+bool vm_target_unpacks_half_denormals(const vkmat_target *target)
+{
+    return strcmp(target->driver, "llvmpipe") == 0 && mesa_version(target) >= MESA(26, 2);
 }
 
 const char *vm_target_withheld(const vkmat_target *target, vm_feature feature)

@@ -7,6 +7,7 @@
 
 static const char format_name[] = "vkmat-tuning";
 static const char *const measure_names[VM_MEASURE_COUNT] = {"batch", "m", "n", "k", "outputs"};
+static const char *const along_keys[] = {"a_along", "b_along"};
 
 /* ---- Devices ---- */
 
@@ -24,11 +25,9 @@ static json_t *description_of(const vkmat_target *target)
 {
     json_t *description = identity_of(target);
     bool software = target->kind == VKMAT_DEVICE_SOFTWARE;
-    bool caps_loops = target->limit[VM_maxLoopIterations] < UINT32_MAX;
     bool fast_dot = target->has[VM_integerDotProduct4x8BitPackedSignedAccelerated];
-    json_t *traits = json_pack("{s:b, s:b, s:b, s:I}", "software", software, "caps_loops",
-                               caps_loops, "fast_dot", fast_dot, "subgroup_size",
-                               (json_int_t)target->limit[VM_subgroupSize]);
+    json_t *traits = json_pack("{s:b, s:b, s:I}", "software", software, "fast_dot", fast_dot,
+                               "subgroup_size", (json_int_t)target->limit[VM_subgroupSize]);
     bool complete = json_object_update(description, traits) == 0;
     json_decref(traits);
     if (complete)
@@ -74,9 +73,11 @@ static vkmat_status read_conditions(const json_t *object, vm_rule *rule)
     VM_TRY(read_type(json_object_get(object, "a"), &rule->a));
     VM_TRY(read_type(json_object_get(object, "b"), &rule->b));
     VM_TRY(read_type(json_object_get(object, "sum"), &rule->sum));
-    const char *along = json_string_value(json_object_get(object, "b_along"));
-    if (along)
-        rule->b_along = strcmp(along, "k") == 0 ? VM_DEPTH : VM_OUTER;
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
+        const char *along = json_string_value(json_object_get(object, along_keys[factor]));
+        if (along)
+            rule->along[factor] = strcmp(along, "k") == 0 ? VM_DEPTH : VM_OUTER;
+    }
     rule->workgroups = vm_max(0, json_integer_value(json_object_get(object, "workgroups")));
     return VKMAT_OK;
 }
@@ -147,10 +148,12 @@ bool vm_rule_covers(const vm_rule *rule, const vm_product *product)
         if (measure_of(product, i) < rule->least[i] ||
             (rule->most[i] && measure_of(product, i) > rule->most[i]))
             return false;
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++)
+        if (rule->along[factor] && rule->along[factor] != vm_fast_axis(&product->view[factor]))
+            return false;
     return (!rule->a || rule->a == product->view[VM_A].type) &&
            (!rule->b || rule->b == product->view[VM_B].type) &&
-           (!rule->sum || rule->sum == product->sum) &&
-           (!rule->b_along || rule->b_along == vm_fast_axis(&product->view[VM_B]));
+           (!rule->sum || rule->sum == product->sum);
 }
 
 /* ---- Writing. Jansson's setters take NULL, and fail. ---- */
@@ -158,7 +161,7 @@ bool vm_rule_covers(const vm_rule *rule, const vm_product *product)
 static json_t *conditions_for(const vm_product *product)
 {
     json_t *rule =
-        json_pack("{s:s, s:s, s:s, s:s}", "a", vkmat_type_name(product->view[VM_A].type), "b",
+        json_pack("{s:s, s:s, s:s, s:s, s:s}", "a", vkmat_type_name(product->view[VM_A].type), "b",
                   vkmat_type_name(product->view[VM_B].type), "sum", vkmat_type_name(product->sum),
                   "b_along", vm_fast_axis(&product->view[VM_B]) == VM_DEPTH ? "k" : "n");
     for (size_t i = 0; i < VM_DIM_COUNT; i++) {

@@ -19,7 +19,7 @@ typedef struct vm_rule {
     int64_t workgroups;
     vm_tiling tiling;
     vkmat_type a, b, sum;
-    vm_axis b_along;
+    vm_axis along[2]; /* each factor's fast axis */
     bool for_this_device, tuned;
 } vm_rule;
 

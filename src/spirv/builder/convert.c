@@ -5,11 +5,15 @@
 #include <math.h>
 #include <spirv/unified1/GLSL.std.450.h>
 
+static bool keeps_specials(const vkmat_builder *b)
+{
+    return vm_ir_promises(b, VM_IR_KEEPS_SPECIALS, VKMAT_F16) &&
+           vm_ir_promises(b, VM_IR_KEEPS_SPECIALS, VKMAT_F32);
+}
+
 static bool widens_halves_exactly(const vkmat_builder *b)
 {
-    return vm_ir_promises(b, VM_IR_KEEPS_DENORMALS, VKMAT_F16) &&
-           vm_ir_promises(b, VM_IR_KEEPS_SPECIALS, VKMAT_F16) &&
-           vm_ir_promises(b, VM_IR_KEEPS_SPECIALS, VKMAT_F32);
+    return vm_ir_promises(b, VM_IR_KEEPS_DENORMALS, VKMAT_F16) && keeps_specials(b);
 }
 
 /* The instruction that is exact for this conversion on this target, or OpNop. */
@@ -79,7 +83,7 @@ static vkmat_value decode_float(vkmat_builder *b, vkmat_value bits, vkmat_type t
         return as_f32(b, bits);
     if (type == VKMAT_BF16)
         return as_f32(b, vm_ir_opk(b, SpvOpShiftLeftLogical, bits, 16));
-    if (!widens_halves_exactly(b))
+    if (!widens_halves_exactly(b) && !(b->unpacks_half_denormals && keeps_specials(b)))
         return decode_float_fields(b, bits, type);
     if (type == VKMAT_E4M3)
         return decode_e4m3_as_half(b, bits);
