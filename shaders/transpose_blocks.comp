@@ -71,10 +71,10 @@ uint fetch_lines(uvec2 origin, uvec2 size)
 {
     uint seen = 0;
     for (uint y = gl_LocalInvocationID.x; y < size.y; y += gl_WorkGroupSize.x)
-        [[unroll]] for (uint x = 0; x < SIDE; x += PER_CACHE_LINE)
+        [[unroll]] for (uint x = 0; x <= SIDE; x += PER_CACHE_LINE)
             seen |= source_words[word_of(origin.y + y * walk.extra[1] + min(x, size.x - 1))];
     for (uint x = gl_LocalInvocationID.x; x < size.x; x += gl_WorkGroupSize.x)
-        [[unroll]] for (uint y = 0; y < SIDE; y += PER_CACHE_LINE)
+        [[unroll]] for (uint y = 0; y <= SIDE; y += PER_CACHE_LINE)
             seen |= target_words[word_of(origin.x + x * walk.extra[0] + min(y, size.y - 1))];
     return seen;
 }
