@@ -5,7 +5,8 @@
 #include <vkmat/check.h>
 
 typedef enum vkmat_op_kind {
-    /* Batches of matrices and vectors with 2 to 4 rows and columns, in f16, f32 or f64. */
+    /* Batches of matrices and vectors with 2 to 4 rows and columns, in f16, f32 or f64. Two batches
+     * broadcast by NumPy's rule, as do the inputs of a comparison. */
     VKMAT_OP_MATRIX_TIMES_MATRIX = 1,
     VKMAT_OP_MATRIX_TIMES_VECTOR = 2,
     VKMAT_OP_VECTOR_TIMES_MATRIX = 3,
@@ -55,10 +56,14 @@ typedef struct vkmat_op_args {
         .struct_size = sizeof(vkmat_op_args), __VA_ARGS__                                          \
     }
 
-/* Computes the output and waits for it. Each view may be in host or device memory. */
+/* Computes the output and waits for it. Each view may be in host or device memory.
+ *
+ * The output must not overlap an input, except that it may be the very same elements as an input of
+ * a product, a cast or a comparison, or as a scatter's destination. */
 VKMAT_API vkmat_status vkmat_op(vkmat_device *device, const vkmat_op_args *args);
 
-/* Every view must be in device memory. The arguments are copied. */
+/* Every view must be in device memory. The arguments are copied. A scatter's bad index is reported
+ * once the plan has run, and then no update has been applied. */
 VKMAT_API vkmat_status vkmat_op_plan(vkmat_device *device, const vkmat_op_args *args,
                                      vkmat_plan **plan);
 

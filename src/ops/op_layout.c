@@ -3,34 +3,34 @@
 #include "ref/number.h"
 #include "tensor/view.h"
 
-bool vm_op_as_view(const vm_op_spec *spec, vkmat_view *view)
+bool vm_op_as_copy(const vm_op_spec *spec, vkmat_view *source, vkmat_view *target)
 {
     const vkmat_view *input = &spec->inputs[0];
     const vkmat_view *output = &spec->output;
+    *source = *input;
+    *target = *output;
     switch (spec->kind) {
     case VKMAT_OP_TRANSPOSE:
-        return vkmat_view_permute(input, spec->list, input->rank, view) == VKMAT_OK;
+        return vkmat_view_permute(input, spec->list, input->rank, source) == VKMAT_OK;
     case VKMAT_OP_REVERSE:
-        return vkmat_view_reverse(input, (int32_t)spec->axis, view) == VKMAT_OK;
+        return vkmat_view_reverse(input, (int32_t)spec->axis, source) == VKMAT_OK;
     case VKMAT_OP_SLICE:
-        return vkmat_view_slice(input, spec->list, output->shape, input->rank, view) == VKMAT_OK;
+        return vkmat_view_slice(input, spec->list, output->shape, input->rank, source) == VKMAT_OK;
     case VKMAT_OP_RESHAPE:
-    case VKMAT_OP_COPY:
-        return vkmat_view_reshape(input, output->shape, output->rank, view) == VKMAT_OK;
+        return vkmat_view_reshape(input, output->shape, output->rank, source) == VKMAT_OK ||
+               vkmat_view_reshape(output, input->shape, input->rank, target) == VKMAT_OK;
     default:
         return false;
     }
 }
 
-static vkmat_status plan_reshape(vm_op_job *job, const vkmat_view *input, const vkmat_view *output)
+static vkmat_status reshape_through_scratch(vm_op_job *job, const vm_op_spec *spec)
 {
-    vkmat_view view;
-    if (vkmat_view_reshape(output, input->shape, input->rank, &view) == VKMAT_OK)
-        return vm_op_copy(job, input, &view);
-    VM_TRY(vm_op_dense_scratch(job, input, &view));
-    VM_TRY(vm_op_copy(job, input, &view));
-    VM_TRY(vkmat_view_reshape(&view, output->shape, output->rank, &view));
-    return vm_op_copy(job, &view, output);
+    vkmat_view dense;
+    VM_TRY(vm_op_dense_scratch(job, &spec->inputs[0], &dense));
+    VM_TRY(vm_op_copy(job, &spec->inputs[0], &dense));
+    VM_TRY(vkmat_view_reshape(&dense, spec->output.shape, spec->output.rank, &dense));
+    return vm_op_copy(job, &dense, &spec->output);
 }
 
 /* Each axis gains an outer one, along which the input stays where it is. */
@@ -77,14 +77,15 @@ static vkmat_status plan_pad(vm_op_job *job, const vm_op_spec *spec)
 
 vkmat_status vm_plan_layout(vm_op_job *job, const vm_op_spec *spec)
 {
-    vkmat_view view;
-    if (vm_op_as_view(spec, &view))
-        return vm_op_copy(job, &view, &spec->output);
+    vkmat_view source;
+    vkmat_view target;
+    if (vm_op_as_copy(spec, &source, &target) || spec->kind == VKMAT_OP_COPY)
+        return vm_op_copy(job, &source, &target);
     if (spec->kind == VKMAT_OP_TILE)
         return plan_tile(job, spec);
     if (spec->kind == VKMAT_OP_CONCAT)
         return plan_concat(job, spec);
     if (spec->kind == VKMAT_OP_PAD)
         return plan_pad(job, spec);
-    return plan_reshape(job, &spec->inputs[0], &spec->output);
+    return reshape_through_scratch(job, spec);
 }

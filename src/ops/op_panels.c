@@ -6,6 +6,7 @@
 #include "tensor/type.h"
 #include "tensor/view.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,10 +38,15 @@ static double staged_bytes(const vkmat_view *view)
 
 static bool fits_budget(const vkmat_device *device, const vm_op_spec *spec)
 {
-    double bytes = staged_bytes(&spec->output);
-    for (uint32_t i = 0; i < spec->input_count; i++)
-        bytes += staged_bytes(&spec->inputs[i]);
-    return bytes <= (double)device->memory_budget || vm_view_count(&spec->output) == 0;
+    double total = staged_bytes(&spec->output);
+    double largest = total;
+    for (uint32_t i = 0; i < spec->input_count; i++) {
+        total += staged_bytes(&spec->inputs[i]);
+        largest = fmax(largest, staged_bytes(&spec->inputs[i]));
+    }
+    return vm_view_count(&spec->output) == 0 ||
+           (total <= (double)device->memory_budget &&
+            largest <= (double)device->target.limit[VM_maxMemoryAllocationSize]);
 }
 
 /* The outermost axis in memory that the output can be split along; its rank if there is none. */
@@ -106,7 +112,7 @@ static vkmat_status run_halves(vkmat_device *device, const vm_op_spec *whole, vm
 
 static vkmat_status run_as_copy(vkmat_device *device, const vm_op_spec *whole, vm_op_spec *part)
 {
-    (void)vm_op_as_view(whole, &part->inputs[0]);
+    (void)vm_op_as_copy(whole, &part->inputs[0], &part->output);
     part->kind = VKMAT_OP_COPY;
     return vm_op_run(device, part);
 }
@@ -168,12 +174,13 @@ static bool updates_outweigh_rows(const vm_op_spec *spec)
 
 static panel_fn *method_for(const vkmat_device *device, const vm_op_spec *spec)
 {
-    vkmat_view view;
+    vkmat_view source;
+    vkmat_view target;
     if (device->is_reference || fits_budget(device, spec))
         return run_staged;
     if (spec->kind == VKMAT_OP_CONCAT)
         return run_each_input;
-    if (spec->kind != VKMAT_OP_COPY && vm_op_as_view(spec, &view))
+    if (vm_op_as_copy(spec, &source, &target))
         return run_as_copy;
     if (spec->kind == VKMAT_OP_SCATTER && updates_outweigh_rows(spec))
         return run_in_turn;

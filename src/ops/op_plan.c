@@ -28,8 +28,9 @@ static workgroup workgroup_for(const vkmat_target *target, bool long_loops)
         group = (workgroup){vm_max((int64_t)target->limit[VM_subgroupSize], 8), 256};
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupInvocations]);
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupSizeX]);
-    int64_t affordable = (int64_t)target->limit[VM_maxLoopIterations] / ITERATIONS_PER_POINT;
-    group.repeats = long_loops ? 1 : vm_max(vm_min(group.repeats, affordable), 1);
+    int64_t affordable = (int64_t)target->limit[VM_maxLoopIterations] /
+                         (long_loops ? 2 * VM_LONGEST_LOOP : ITERATIONS_PER_POINT);
+    group.repeats = vm_max(vm_min(group.repeats, affordable), 1);
     return group;
 }
 

@@ -12,6 +12,9 @@ vkmat_status vm_op_run(vkmat_device *device, const vm_op_spec *spec);
 
 /* ---- One dispatch ---- */
 
+/* One invocation can loop this often well within a watchdog's patience. */
+enum { VM_LONGEST_LOOP = 1 << 16 };
+
 typedef struct vm_op_kernel {
     const char *name;
     vm_emit_fn emit;
@@ -26,7 +29,7 @@ typedef struct vm_op_kernel {
     bool computes; /* it does more than move bits for another kernel */
     bool in_place;
     bool shares_points; /* a whole workgroup works on each point */
-    bool long_loops;    /* one point may use up an invocation's loop budget */
+    bool long_loops;    /* a point may take VM_LONGEST_LOOP iterations */
 } vm_op_kernel;
 
 vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_op_kernel *kernel);
@@ -48,9 +51,9 @@ vkmat_status vm_op_copy(vm_op_job *job, const vkmat_view *source, const vkmat_vi
 vkmat_status vm_op_copy_grid(vm_op_job *job, vm_grid grid);
 vkmat_status vm_op_fill(vm_op_job *job, const vkmat_view *target, uint64_t bits);
 
-/* The input of a transpose, reverse, slice, reshape or copy, as a view of the output's shape. False
- * for any other operation, and for a reshape that the strides cannot express. */
-bool vm_op_as_view(const vm_op_spec *spec, vkmat_view *view);
+/* Makes a transpose, reverse, slice or reshape a copy between two views of one shape. False for any
+ * other operation, and for a reshape that the strides of neither side can express. */
+bool vm_op_as_copy(const vm_op_spec *spec, vkmat_view *source, vkmat_view *target);
 
 /* Whether a transpose is one of small float matrices that the device has the instruction for. */
 bool vm_op_is_matrix_transpose(const vkmat_target *target, const vm_op_spec *spec);

@@ -6,9 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* One invocation may have to walk a list of this length, well within a watchdog's patience. */
-enum { LONGEST_LIST = 1 << 16 };
-/* The multiply-adds that a GPU could do while that invocation waits for one link. */
+/* The multiply-adds that a GPU could do while an invocation waits for one link of a list. */
 enum { LINK_DELAY = 1 << 16 };
 
 typedef struct scatter {
@@ -144,7 +142,7 @@ static int64_t chunk_length(const vm_op_job *job, const scatter *s)
         vm_min(most_along_first(job, updates), vm_most_points(job, 1, s->uses_lists) / columns);
     if (s->uses_lists && s->spec->rmw != VKMAT_RMW_ASSIGN) {
         int64_t iterations = (int64_t)job->device->target.limit[VM_maxLoopIterations];
-        length = vm_min(length, vm_min(LONGEST_LIST, iterations / 2));
+        length = vm_min(length, vm_min(VM_LONGEST_LOOP, iterations / 2));
     }
     return vm_max(length, 1);
 }

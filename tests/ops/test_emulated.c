@@ -58,6 +58,38 @@ static void on_host_operands_beyond_the_memory_budget(void **state)
               2000);
 }
 
+/* No operand fits in one buffer, so these can only work in panels. */
+static void on_host_operands_larger_than_any_buffer(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_with(
+        (vkmat_device_options){.name = "emu:hopper", .limits = "maxMemoryAllocationSize=2048"});
+    assert_int_not_equal(vkmat_buffer_create(device, 4096, &(vkmat_buffer *){NULL}), VKMAT_OK);
+    const struct {
+        vkmat_op_args args;
+        vkmat_view shape;
+    } cases[] = {
+        {{.kind = VKMAT_OP_MATRIX_TIMES_MATRIX, .input_count = 2}, SHAPE(VKMAT_F32, 99, 4, 4)},
+        {{.kind = VKMAT_OP_TRANSPOSE, .input_count = 1}, SHAPE(VKMAT_I4, 99, 131)},
+        {{.kind = VKMAT_OP_CONCAT, .input_count = 2, .axis = 1}, SHAPE(VKMAT_F32, 40, 33)},
+        {{.kind = VKMAT_OP_TILE, .input_count = 1, .multiples = LIST(3)}, SHAPE(VKMAT_F32, 1111)},
+        {{.kind = VKMAT_OP_PAD, .input_count = 1, .padding = LIST(999, 5)}, SHAPE(VKMAT_F32, 1111)},
+        {{.kind = VKMAT_OP_REDUCE, .input_count = 1}, SHAPE(VKMAT_BF16, 9999)},
+        {{.kind = VKMAT_OP_REDUCE, .input_count = 1, .axis = 1}, SHAPE(VKMAT_F32, 3, 50, 20)},
+    };
+    uint64_t seed = 55;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        trial t = {.args = cases[i].args};
+        t.args.struct_size = sizeof t.args;
+        for (uint32_t input = 0; input < t.args.input_count; input++)
+            t.inputs[input] = array_make(&seed, cases[i].shape, SCRAMBLED, SMALL_WHOLES);
+        trial_make_output(&t, &seed, SCRAMBLED);
+        trial_verify(&t, device, ON_HOST);
+        trial_end(&t);
+    }
+    vkmat_device_close(device);
+}
+
 static void on_the_cpu_device(void **state)
 {
     (void)state;
@@ -74,6 +106,7 @@ int main(void)
         cmocka_unit_test(with_low_limits),
         cmocka_unit_test(under_a_small_work_budget),
         cmocka_unit_test(on_host_operands_beyond_the_memory_budget),
+        cmocka_unit_test(on_host_operands_larger_than_any_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
