@@ -8,7 +8,3 @@ set_tests_properties(runtime_platform PROPERTIES LABELS host)
 # Without this, the validation layer's synchronisation checks do not see what shaders access.
 set_property(TEST runtime_buffers runtime_embedding runtime_sample_engine runtime_streams
              APPEND PROPERTY ENVIRONMENT VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true)
-
-# ThreadSanitizer stops if a library that it has a suppression for is unloaded.
-set_property(TEST runtime_threads APPEND PROPERTY ENVIRONMENT
-             VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING=1)
