@@ -160,10 +160,12 @@ bool vm_rule_covers(const vm_rule *rule, const vm_product *product)
 
 static json_t *conditions_for(const vm_product *product)
 {
-    json_t *rule =
-        json_pack("{s:s, s:s, s:s, s:s, s:s}", "a", vkmat_type_name(product->view[VM_A].type), "b",
-                  vkmat_type_name(product->view[VM_B].type), "sum", vkmat_type_name(product->sum),
-                  "b_along", vm_fast_axis(&product->view[VM_B]) == VM_DEPTH ? "k" : "n");
+    const vkmat_view *a = &product->view[VM_A];
+    const vkmat_view *b = &product->view[VM_B];
+    json_t *rule = json_pack("{s:s, s:s, s:s, s:s, s:s}", "a", vkmat_type_name(a->type), "b",
+                             vkmat_type_name(b->type), "sum", vkmat_type_name(product->sum),
+                             along_keys[VM_A], vm_fast_axis(a) == VM_DEPTH ? "k" : "m",
+                             along_keys[VM_B], vm_fast_axis(b) == VM_DEPTH ? "k" : "n");
     for (size_t i = 0; i < VM_DIM_COUNT; i++) {
         json_int_t size = product->size[i];
         json_t *range = json_pack("[I, I]", size / 2 + 1, 2 * size - 1);
