@@ -211,12 +211,12 @@ static void make_combining_op(maker *m)
     add_input(m, view, what);
 }
 
-void verify_random_ops(vkmat_device *device, residence where, uint64_t seed, int count,
-                       int64_t elements)
+void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+               int64_t elements)
 {
+    vkmat_device *device = open_with(options);
     maker m = {.device = device, .seed = seed, .elements = elements};
-    for (int i = 0; i < count; i++) {
-        /* Counts down, so that a short run has the operations with the most kernels. */
+    for (int i = 0; i < VKMAT_OP_SCATTER * rounds(turns, 30); i++) {
         vkmat_op_kind kind = (vkmat_op_kind)(VKMAT_OP_SCATTER - i % VKMAT_OP_SCATTER);
         m.t = trial_begin(kind);
         if (kind <= VKMAT_OP_MATRIX_TIMES_SCALAR)
@@ -231,4 +231,5 @@ void verify_random_ops(vkmat_device *device, residence where, uint64_t seed, int
         trial_verify(&m.t, device, where);
         trial_end(&m.t);
     }
+    vkmat_device_close(device);
 }

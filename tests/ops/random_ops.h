@@ -4,9 +4,10 @@
 
 #include "arrays.h"
 
-/* Takes the kinds in turn, with operands of up to about `elements` elements, and verifies each. */
-void verify_random_ops(vkmat_device *device, residence where, uint64_t seed, int count,
-                       int64_t elements);
+/* Opens a device and verifies each kind `turns` times, or more in a thorough run, with operands of
+ * up to about `elements` elements. */
+void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+               int64_t elements);
 
 bool rmw_takes(vkmat_rmw rmw, vkmat_type type);
 /* False for f64 arithmetic on a device without it. */

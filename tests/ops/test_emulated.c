@@ -3,16 +3,6 @@
 
 #include <stdio.h>
 
-enum { KINDS = VKMAT_OP_SCATTER };
-
-static void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
-                      int64_t elements)
-{
-    vkmat_device *device = open_with(options);
-    verify_random_ops(device, where, seed, KINDS * rounds(turns, 40), elements);
-    vkmat_device_close(device);
-}
-
 static void on_every_profile(void **state)
 {
     (void)state;

@@ -1,20 +1,10 @@
 /* Random operations on the Vulkan device: as it is, with features hidden and with low limits. */
 #include "random_ops.h"
 
-enum { KINDS = VKMAT_OP_SCATTER };
-
-static void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
-                      int64_t elements)
-{
-    vkmat_device *device = open_with(options);
-    verify_random_ops(device, where, seed, KINDS * rounds(turns, 30), elements);
-    vkmat_device_close(device);
-}
-
 static void with_every_feature(void **state)
 {
     (void)state;
-    verify_on((vkmat_device_options){0}, IN_BUFFERS, 1, 1, 3000);
+    verify_on((vkmat_device_options){0}, IN_BUFFERS, 1, 2, 3000);
 }
 
 static void with_only_32_bit_types_at_spirv_1_0(void **state)
@@ -29,7 +19,7 @@ static void beyond_the_binding_range_and_the_workgroup_count(void **state)
     (void)state;
     verify_on((vkmat_device_options){.limits = "maxStorageBufferRange=4096,"
                                                "maxComputeWorkGroupCountX=2,maxLoopIterations=128"},
-              IN_BUFFERS, 3, 1, 3000);
+              IN_BUFFERS, 3, 2, 3000);
 }
 
 static void on_host_operands(void **state)
