@@ -34,6 +34,23 @@ static void with_low_limits(void **state)
                   IN_BUFFERS, 30 + i, 3, 3000);
 }
 
+static void with_more_updates_to_a_row_than_loop_iterations(void **state)
+{
+    (void)state;
+    vkmat_device *device =
+        open_with((vkmat_device_options){.name = "emu:hopper", .limits = "maxLoopIterations=64"});
+    uint64_t seed = 35;
+    trial t = trial_begin(VKMAT_OP_SCATTER);
+    t.args.rmw = VKMAT_RMW_ADDI;
+    trial_add(&t, array_make(&seed, SHAPE(VKMAT_I16, 2, 3), DENSE, ANY_BITS));
+    trial_add(&t, random_indices(&seed, VKMAT_I32, 500, 2));
+    trial_add(&t, array_make(&seed, SHAPE(VKMAT_I16, 500, 3), DENSE, ANY_BITS));
+    trial_make_output(&t, &seed, DENSE);
+    trial_verify(&t, device, IN_BUFFERS);
+    trial_end(&t);
+    vkmat_device_close(device);
+}
+
 static void under_a_small_work_budget(void **state)
 {
     (void)state;
@@ -94,6 +111,7 @@ int main(void)
         cmocka_unit_test(on_every_profile),
         cmocka_unit_test(at_every_spirv_version),
         cmocka_unit_test(with_low_limits),
+        cmocka_unit_test(with_more_updates_to_a_row_than_loop_iterations),
         cmocka_unit_test(under_a_small_work_budget),
         cmocka_unit_test(on_host_operands_beyond_the_memory_budget),
         cmocka_unit_test(on_host_operands_larger_than_any_buffer),
