@@ -149,6 +149,13 @@ static vkmat_report check_statements(const char *interpreted, const char *on_dev
     return check_modules(statement(interpreted), statement(on_device), args, NULL);
 }
 
+/* Plain interval arithmetic would give these two an infinite bound. */
+#define KAHAN(terms)                                                                               \
+    "precise float s = 0, lost = 0; for (uint k = 0; k < " terms "; k++) {"                        \
+    "precise float term = v[i + k] - lost, t = s + term; lost = t - s - term; s = t; } r[i] = s;"
+#define NEWTON(two)                                                                                \
+    "float t = 0.4; for (int k = 0; k < 200; k++) t *= " two " - (x + 2) * t; r[i] = t;"
+
 static void liberties_pass_and_small_faults_fail(void **state)
 {
     (void)state;
@@ -165,6 +172,9 @@ static void liberties_pass_and_small_faults_fail(void **state)
         {"r[i] = sin(x);", "r[i] = sin(x) + 1e-4;", "r[i] = x - x * x * x / 6;", VKMAT_F32},
         {"r[i] = mix(x, y, z);", "r[i] = x + (y - x) * z;", "r[i] = mix(y, x, z);", VKMAT_F32},
         {"r[i] = float(i) * 3 + 1;", "r[i] = i * 3 + 1;", "r[i] = i * 3 + 1.0001;", VKMAT_F32},
+        {KAHAN("300"), "float s = 0; for (uint k = 0; k < 300; k++) s += v[i + k]; r[i] = s;",
+         KAHAN("299"), VKMAT_F32},
+        {NEWTON("2"), "r[i] = 1 / (x + 2);", NEWTON("2.01"), VKMAT_F32},
         {"r[i] = x;", "r[i] = x;", "r[i] = x * 1.0000002;", VKMAT_F32},
         {"float s = (x + y) - x - y; if (s < 0) s = 0; r[i] = s;", "r[i] = 1e-8;", "r[i] = 1e-4;",
          VKMAT_F32},

@@ -69,31 +69,48 @@ static double truncated_arithmetic(uint32_t kind, const double *x)
     return lost * copysign(1, nearest) < 0 ? nextafter(nearest, 0) : nearest;
 }
 
+/* Errors that two operands carry into a step of this size. They add up, until half of the digits
+ * are in doubt. Errors that large nearly always come from one source by two ways, as in Kahan's
+ * summation or Newton's method, where adding them would double the bound at every turn. */
+VM_INLINE double joined(double epsilon, double size, double x, double y)
+{
+    double sum = x + y, ceiling = sqrt(epsilon) * size;
+    return sum > ceiling ? larger(ceiling, larger(x, y)) : sum;
+}
+
 /* A sum is charged for its largest operand, since another order may round at that size. */
 VM_INLINE uint64_t arithmetic_doubt(const vm_op *op, uint32_t kind, vkmat_type type,
                                     const vm_cell *in, const double *x, double exact, uint64_t bits)
 {
+    double epsilon = epsilon_of(op, type);
     double e[3], result = vm_float_value(type, bits), size = fabs(exact), carried;
     for (int i = 0; i < 3; i++)
         e[i] = vm_error_in(type, in[i].doubt, x[i]);
     if (kind == SpvOpFDiv) {
-        carried = e[1] < fabs(x[1]) ? (e[0] + size * e[1]) / (fabs(x[1]) - e[1]) : INFINITY;
-        return vm_doubt_of(type, result, carried, DIVISION_ULPS * epsilon_of(op, type) * size);
+        carried = e[1] < fabs(x[1])
+                      ? joined(epsilon, fabs(x[0]), e[0], size * e[1]) / (fabs(x[1]) - e[1])
+                      : INFINITY;
+        return vm_doubt_of(type, result, carried, DIVISION_ULPS * epsilon * size);
     }
     double term = x[0], addend = kind == SpvOpFSub ? -x[1] : x[1];
     if (kind == SpvOpFAdd || kind == SpvOpFSub) {
-        carried = e[0] + e[1];
         size = larger(size, larger(fabs(term), fabs(addend)));
+        carried = joined(epsilon, size, e[0], e[1]);
     } else {
         term = x[0] * x[1];
         addend = x[2];
-        carried = fabs(x[0]) * e[1] + fabs(x[1]) * e[0] + e[0] * e[1] + e[2];
+
         size = kind == SpvOpFMul ? size : fabs(term) + larger(size, fabs(addend));
+        double left = (fabs(x[1]) + e[1]) * e[0], right = fabs(x[0]) * e[1];
+        /* A square's two errors are one, and do add up. */
+        carried =
+            in[0].bits == in[1].bits ? left + right : joined(epsilon, fabs(term), left, right);
+        carried = joined(epsilon, size, carried, e[2]);
     }
     if (carried == 0 && are_short(type, in[0].bits | in[1].bits | in[2].bits | bits) &&
         result - term == addend && result - addend == term && !(op->flags & VM_OP_RELAXED))
         size = 0;
-    return vm_doubt_of(type, result, carried, ROUNDING_ULPS * epsilon_of(op, type) * size);
+    return vm_doubt_of(type, result, carried, ROUNDING_ULPS * epsilon * size);
 }
 
 static double evaluate(const vm_function *f, double x, double y)
