@@ -19,7 +19,7 @@ extern const struct library device_library, vkmat_library, ggml_library, clblast
     openblas_library;
 
 /* Serves requests on stdin and stdout until they end. */
-int worker_serve(const char *library);
+int worker_serve(const char *name);
 _Noreturn void worker_fail(const char *status, const char *message);
 
 /* The other libraries are opened at run time, so that the benchmark builds without them and runs
