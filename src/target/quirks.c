@@ -75,10 +75,21 @@ void vm_target_apply_quirks(vkmat_target *target)
     vm_target_settle(target);
 }
 
+static bool is_recent_lavapipe(const vkmat_target *target)
+{
+    return strcmp(target->driver, "llvmpipe") == 0 && mesa_version(target) >= MESA(26, 2);
+}
+
 /* The tests decode every f16 on this driver. */
 bool vm_target_unpacks_half_denormals(const vkmat_target *target)
 {
-    return strcmp(target->driver, "llvmpipe") == 0 && mesa_version(target) >= MESA(26, 2);
+    return is_recent_lavapipe(target);
+}
+
+/* lavapipe 22.3.6 is over ten times slower with them than without. */
+bool vm_target_favours_uniform_loads(const vkmat_target *target)
+{
+    return is_recent_lavapipe(target);
 }
 
 const char *vm_target_withheld(const vkmat_target *target, vm_feature feature)

@@ -26,7 +26,8 @@ static json_t *description_of(const vkmat_target *target)
     json_t *description = identity_of(target);
     bool software = target->kind == VKMAT_DEVICE_SOFTWARE;
     bool fast_dot = target->has[VM_integerDotProduct4x8BitPackedSignedAccelerated];
-    json_t *traits = json_pack("{s:b, s:b, s:I}", "software", software, "fast_dot", fast_dot,
+    json_t *traits = json_pack("{s:b, s:b, s:b, s:I}", "software", software, "uniform_loads",
+                               vm_target_favours_uniform_loads(target), "fast_dot", fast_dot,
                                "subgroup_size", (json_int_t)target->limit[VM_subgroupSize]);
     bool complete = json_object_update(description, traits) == 0;
     json_decref(traits);
