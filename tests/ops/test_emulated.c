@@ -1,4 +1,4 @@
-/* Random operations in the interpreter, which reports stray accesses, races and long loops. */
+/* Random operations in the interpreter, which reports stray accesses and races. */
 #include "random_ops.h"
 
 #include <stdio.h>
@@ -34,11 +34,12 @@ static void with_low_limits(void **state)
                   IN_BUFFERS, 30 + i, 3, 3000);
 }
 
+/* The interpreter counts steps, not iterations: the budget is enough for about 64 of them. */
 static void with_more_updates_to_a_row_than_loop_iterations(void **state)
 {
     (void)state;
-    vkmat_device *device =
-        open_with((vkmat_device_options){.name = "emu:hopper", .limits = "maxLoopIterations=64"});
+    vkmat_device *device = open_with((vkmat_device_options){
+        .name = "emu:hopper", .limits = "maxLoopIterations=64", .step_budget = 3000});
     uint64_t seed = 35;
     trial t = trial_begin(VKMAT_OP_SCATTER);
     t.args.rmw = VKMAT_RMW_ADDI;
