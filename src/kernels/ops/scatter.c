@@ -98,7 +98,8 @@ static vm_bits combine_list(scatter *s, vkmat_value lists, vkmat_value head, vkm
      * spoils any value made in its last iteration. */
     vkmat_ir_break_if(b, ir_equals_u32(b, vkmat_ir_load(b, link), 0));
     vkmat_value update = ir_sub_u32(b, vkmat_ir_load(b, link), 1);
-    vkmat_value offset = vkmat_ir_fma(b, ir_sub(b, update, head), s->update_stride, s->walk.offset[1]);
+    vkmat_value offset =
+        vkmat_ir_fma(b, ir_sub(b, update, head), s->update_stride, s->walk.offset[1]);
     vm_bits term = load_term(s, 1, offset);
     vm_term_store(b, total, vm_terms_combine(b, s->rmw, vm_term_load(b, total), term));
     vkmat_ir_store(b, link, ir_read(b, lists, ir_add(b, s->rows, update)));
