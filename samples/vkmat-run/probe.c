@@ -119,8 +119,7 @@ static void print_section(const tool_session *session, json_t *profile, const ch
     json_t *value = NULL;
     if (json_object_size(section))
         say(session, "\n");
-    json_object_foreach(section, name, value)
-    {
+    json_object_foreach (section, name, value) {
         char row[4 * LINE_WIDTH];
         if (json_is_string(value))
             snprintf(row, sizeof row, "%s: %s", name, json_string_value(value));

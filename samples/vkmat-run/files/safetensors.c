@@ -48,8 +48,7 @@ static outcome list_names(json_t *header, const char *wanted)
     for (int similar = 1; similar >= 0; similar--) {
         const char *name = NULL;
         json_t *entry = NULL;
-        json_object_foreach(header, name, entry)
-        {
+        json_object_foreach (header, name, entry) {
             if ((wanted && strstr(name, wanted)) != similar)
                 continue;
             if (length + strlen(name) + 64 > sizeof names)

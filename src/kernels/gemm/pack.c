@@ -14,6 +14,8 @@ vkmat_status vm_emit_pack(vm_kernel *kernel)
     vm_run run = {factor, kernel->key->layout[factor].fast_axis, LONGEST_RUN, .guarded = true};
     while (side[run.along] % run.count)
         run.count /= 2;
+    kernel->matrix[factor].array.by_64_bits = vm_prefers_64_bit_access(kernel->target);
+    kernel->matrix[VM_D].array.by_64_bits = vm_prefers_64_bit_access(kernel->target);
 
     vkmat_value step = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 0);
     vkmat_value tile = vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 1);

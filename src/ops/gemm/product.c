@@ -9,7 +9,8 @@
 /* With no more rows than this, a product is limited by reading B, whatever D's layout. */
 enum { FEW_ROWS = 16 };
 
-#define FOR_EACH_VIEW(view, views)                                                                 \
+/* Declares `view`, which goes through the present ones. */
+#define FOR_EACH_VIEW(views)                                                                       \
     for (vkmat_view *view = (views); view < (views) + VM_OPERAND_COUNT; view++)                    \
         if (view->type)
 
@@ -55,11 +56,11 @@ static void merge_batch_axes(vkmat_view *views)
     uint32_t batch_axes = views[VM_D].rank - 2;
     for (uint32_t outer = 0; outer + 1 < batch_axes; outer++) {
         bool mergeable = true;
-        FOR_EACH_VIEW(view, views)
-        mergeable &= continues(view, outer, outer + 1);
-        FOR_EACH_VIEW(view, views)
-        if (mergeable)
-            merge(view, outer, outer + 1);
+        FOR_EACH_VIEW (views)
+            mergeable &= continues(view, outer, outer + 1);
+        FOR_EACH_VIEW (views)
+            if (mergeable)
+                merge(view, outer, outer + 1);
     }
 }
 
@@ -72,8 +73,7 @@ static void keep_one_batch_axis(vkmat_view *views, vm_repeats *repeats)
         if (views[VM_D].shape[axis] > views[VM_D].shape[longest])
             longest = axis;
     *repeats = (vm_repeats){0};
-    FOR_EACH_VIEW(view, views)
-    {
+    FOR_EACH_VIEW (views) {
         vkmat_view all = *view;
         *view = (vkmat_view){
             all.buffer,
@@ -96,8 +96,8 @@ static void keep_one_batch_axis(vkmat_view *views, vm_repeats *repeats)
 vm_product vm_product_repeated(const vm_product *product, const vm_repeats *repeats, int64_t index)
 {
     vm_product repeated = *product;
-    FOR_EACH_VIEW(view, repeated.view)
-    view->offset += vm_view_offset_at(&repeats->offsets[view - repeated.view], index);
+    FOR_EACH_VIEW (repeated.view)
+        view->offset += vm_view_offset_at(&repeats->offsets[view - repeated.view], index);
     return repeated;
 }
 
@@ -118,15 +118,13 @@ vm_dimension vm_dimension_of(const vm_product *product, vm_operand operand, vm_a
 static void fold_batch_into_rows(vm_product *product)
 {
     bool has_rows[VM_OPERAND_COUNT] = {0};
-    FOR_EACH_VIEW(view, product->view)
-    {
+    FOR_EACH_VIEW (product->view) {
         vm_operand operand = (vm_operand)(view - product->view);
         has_rows[operand] = vm_dimension_of(product, operand, VM_OUTER) == VM_DIM_M;
         if (has_rows[operand] ? !continues(view, VM_BATCH, VM_OUTER) : view->stride[VM_BATCH] != 0)
             return;
     }
-    FOR_EACH_VIEW(view, product->view)
-    {
+    FOR_EACH_VIEW (product->view) {
         if (has_rows[view - product->view])
             merge(view, VM_BATCH, VM_OUTER);
         view->shape[VM_BATCH] = 1;
@@ -225,8 +223,7 @@ static vm_span stored_depth(const vm_product *product, vm_operand operand, int64
 void vm_product_narrow(vm_product *product, vm_dimension dimension, int64_t start, int64_t count)
 {
     int64_t end = vm_min(start + count, product->size[dimension]);
-    FOR_EACH_VIEW(view, product->view)
-    {
+    FOR_EACH_VIEW (product->view) {
         vm_operand operand = (vm_operand)(view - product->view);
         vm_span kept = dimension == VM_DIM_K ? stored_depth(product, operand, start, end)
                                              : (vm_span){start, end};

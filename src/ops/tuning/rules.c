@@ -41,8 +41,9 @@ static bool matches(json_t *wanted, const json_t *description)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(
-        wanted, key, value) if (!json_equal(value, json_object_get(description, key))) return false;
+    json_object_foreach (wanted, key, value)
+        if (!json_equal(value, json_object_get(description, key)))
+            return false;
     return true;
 }
 
