@@ -126,6 +126,13 @@ static vkmat_builder *with_shared_and_atomics(vkmat_builder *b, vkmat_rmw kind)
     return b;
 }
 
+static void atomics_avoid_device_scope_where_it_is_not_enabled(void **state)
+{
+    (void)state;
+    vkmat_builder *b = start("hopper", "vulkanMemoryModelDeviceScope", 0);
+    assert_holds(with_shared_and_atomics(b, VKMAT_RMW_ADDF), "Logical Vulkan", "%uint_5 %uint_0");
+}
+
 static void a_late_cooperative_matrix_changes_the_memory_model(void **state)
 {
     (void)state;
@@ -276,6 +283,7 @@ int main(void)
         cmocka_unit_test(one_program_serves_each_environment_and_version),
         cmocka_unit_test(no_liberty_is_taken_without_its_flag),
         cmocka_unit_test(overflow_flags_take_the_version_or_the_extension),
+        cmocka_unit_test(atomics_avoid_device_scope_where_it_is_not_enabled),
         cmocka_unit_test(a_late_cooperative_matrix_changes_the_memory_model),
         cmocka_unit_test(shared_floats_become_integers_for_a_compare_exchange),
         cmocka_unit_test(needs_are_as_small_as_they_can_be),

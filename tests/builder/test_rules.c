@@ -150,6 +150,14 @@ static void cooperative_rules_are_checked(void **state)
             vkmat_ir_coop_load(b, a, vkmat_ir_variable(b, ANY(F32)), ANY(U32), VKMAT_IR_BY_ROWS));
     REFUSED("the stride must be a scalar u32",
             vkmat_ir_coop_store(b, ANY(a), ELEMENT(F32, 0), ANY(F32), VKMAT_IR_BY_ROWS));
+    REFUSED("the stride is 20 bytes, and for 16x8 f16 cooperative A must be a multiple of 16",
+            vkmat_ir_coop_load(b, a, ELEMENT(F32, 0), ir_u32(b, 5), VKMAT_IR_BY_ROWS));
+    REFUSED("must be a multiple of 8",
+            vkmat_ir_coop_store(b, ANY(COOP(A, I8, 8, 32)), ELEMENT(U32, 0), ir_u32(b, 3),
+                                VKMAT_IR_BY_COLUMNS));
+    REFUSED("only a load may have a stride of 0",
+            vkmat_ir_coop_store(b, ANY(a), ELEMENT(F32, 0), ir_u32(b, 0), VKMAT_IR_BY_ROWS));
+    REFUSED("bitcast: cannot see", vkmat_ir_bitcast(b, ANY(sum), COOP(ACCUMULATOR, U32, 16, 32)));
     REFUSED("remf: does not take", vkmat_ir_binary(b, VKMAT_IR_REMF, ANY(a), ANY(a)));
     REFUSED("has no layout", vkmat_ir_buffer(b, "x", 0, a, 0));
     REFUSED_AS(VKMAT_VULKAN, 0, VKMAT_ERROR_UNSUPPORTED, "only the default rounding",

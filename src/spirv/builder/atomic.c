@@ -21,6 +21,10 @@ static vkmat_value emit_atomic(vkmat_builder *b, SpvOp op, vkmat_value pointer,
     /* The Vulkan memory model makes Device scope optional, and calls the same thing this. */
     if (!shared)
         vm_ir_patch_for_model(b, length - 1, vm_ir_literal(b, SpvScopeQueueFamily));
+    /* Enabling that model without the option forbids Device scope in every module. */
+    if (!shared && b->has[VM_vulkanMemoryModel] && !b->has[VM_vulkanMemoryModelDeviceScope] &&
+        b->version >= VKMAT_SPIRV(1, 3))
+        vm_ir_need(b, SpvCapabilityVulkanMemoryModel);
     return old;
 }
 

@@ -377,7 +377,8 @@ vkmat_value vkmat_ir_bitcast(vkmat_builder *b, vkmat_value x, vkmat_ir_type to)
     bool same_size =
         from.rows * vkmat_type_bits(from.element) == to.rows * vkmat_type_bits(to.element);
     bool numbers = from.element != VKMAT_BOOL && to.element != VKMAT_BOOL;
-    bool forms_fit = vm_ir_is_coop(from) ? vm_ir_same_type(vm_ir_with_element(from, to.element), to)
+    /* Of a cooperative matrix, only the signedness can change. */
+    bool forms_fit = vm_ir_is_coop(from) ? vm_ir_same_type(from, to)
                                          : vm_ir_is_plain(from) && vm_ir_is_plain(to);
     if (!same_size || !numbers || !forms_fit)
         return vm_ir_invalid(b, "bitcast: cannot see %s as %s", vm_ir_describe(from).text,

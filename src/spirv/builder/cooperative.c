@@ -39,6 +39,23 @@ static bool check_store(vkmat_builder *b, const char *op, vkmat_value matrix, vk
            check_memory(b, op, pointer, order, true);
 }
 
+/* Vulkan's alignment rule, which drivers do not check. Only a constant is known here. */
+static bool check_stride(vkmat_builder *b, const char *op, vkmat_ir_type type, vkmat_value pointer,
+                         vkmat_value stride, vkmat_ir_order order)
+{
+    if (!vm_ir_check_scalar(b, op, "the stride", stride, VKMAT_U32))
+        return false;
+    vkmat_ir_type unit = vkmat_ir_type_of(b, pointer);
+    uint64_t bytes = vm_ir_get(b, stride).bits * unit.rows * vkmat_type_bits(unit.element) / 8;
+    uint64_t line = (uint64_t)(order == VKMAT_IR_BY_ROWS ? type.columns : type.rows) *
+                    vkmat_type_bits(type.element) / 8;
+    uint64_t alignment = line < 16 ? line : 16;
+    if (vm_ir_get(b, stride).constant && bytes % alignment)
+        vm_ir_invalid(b, "%s: the stride is %llu bytes, and for %s must be a multiple of %u", op,
+                      (unsigned long long)bytes, vm_ir_describe(type).text, (uint32_t)alignment);
+    return vm_ir_ok(b);
+}
+
 static uint32_t layout_id(vkmat_builder *b, vkmat_ir_order order)
 {
     return vm_ir_literal(b, order == VKMAT_IR_BY_ROWS ? SpvCooperativeMatrixLayoutRowMajorKHR
@@ -49,7 +66,7 @@ vkmat_value vkmat_ir_coop_load(vkmat_builder *b, vkmat_ir_type type, vkmat_value
                                vkmat_value stride, vkmat_ir_order order)
 {
     if (!check_load(b, "CooperativeMatrixLoad", &type, pointer, order) ||
-        !vm_ir_check_scalar(b, "CooperativeMatrixLoad", "the stride", stride, VKMAT_U32))
+        !check_stride(b, "CooperativeMatrixLoad", type, pointer, stride, order))
         return VM_NO_VALUE;
     size_t start = b->sections[VM_IR_BODY].count;
     vkmat_value matrix =
@@ -63,8 +80,13 @@ void vkmat_ir_coop_store(vkmat_builder *b, vkmat_value matrix, vkmat_value point
                          vkmat_value stride, vkmat_ir_order order)
 {
     if (!check_store(b, "CooperativeMatrixStore", matrix, pointer, order) ||
-        !vm_ir_check_scalar(b, "CooperativeMatrixStore", "the stride", stride, VKMAT_U32))
+        !check_stride(b, "CooperativeMatrixStore", vkmat_ir_type_of(b, matrix), pointer, stride,
+                      order))
         return;
+    if (vm_ir_get(b, stride).constant && vm_ir_get(b, stride).bits == 0) {
+        vm_ir_invalid(b, "CooperativeMatrixStore: only a load may have a stride of 0");
+        return;
+    }
     size_t start = b->sections[VM_IR_BODY].count;
     vm_ir_put(b, VM_IR_BODY, SpvOpCooperativeMatrixStoreKHR,
               VM_WORDS(vm_ir_id(b, pointer), vm_ir_id(b, matrix), layout_id(b, order),
