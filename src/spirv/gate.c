@@ -214,7 +214,11 @@ static void describe_unmet(const vm_need *need, const char *found, vm_text *text
 static void check_required_size(const vkmat_module *module, const trial *t, vm_text *refusal)
 {
     const uint64_t *limit = t->target->limit;
-    if (!t->subgroup_size || t->subgroup_size == limit[VM_subgroupSize])
+    /* From SPIR-V 1.6 the driver may choose another size than its default, unless told. */
+    bool may_vary = module->version >= VKMAT_SPIRV(1, 6) &&
+                    !t->target->has[VM_subgroupSizeControl] &&
+                    limit[VM_minSubgroupSize] < limit[VM_maxSubgroupSize];
+    if (!t->subgroup_size || (t->subgroup_size == limit[VM_subgroupSize] && !may_vary))
         return;
     if (!vm_target_allows_subgroup_size(t->target, t->subgroup_size))
         vm_text_append(

@@ -20,7 +20,10 @@ static void need_repair(vm_needs *needs, const char *what, const vm_instruction 
 
 static const vm_instruction *component_type(const vkmat_module *module, const vm_instruction *type)
 {
-    return vm_opcode(type) == SpvOpTypeVector ? vm_definition(module, type->words[2]) : type;
+    while (vm_opcode(type) == SpvOpTypeVector || vm_opcode(type) == SpvOpTypeMatrix ||
+           vm_opcode(type) == SpvOpTypeCooperativeMatrixKHR)
+        type = vm_definition(module, type->words[2]);
+    return type;
 }
 
 /* ---- Cooperative matrices ---- */
@@ -217,6 +220,46 @@ static void float_control_rule(vm_needs *needs, const vm_instruction *instructio
     }
 }
 
+/* A fast-math mode that does not give up NaN, infinity and signed zero asks for them. */
+static void need_specials(vm_needs *needs, const vm_instruction *type, uint64_t mode,
+                          const vm_instruction *instruction)
+{
+    static const char *const rules[][2] = {
+        {"NaN, infinity or signed zero in 16-bit floats", "shaderSignedZeroInfNanPreserveFloat16"},
+        {"NaN, infinity or signed zero in 32-bit floats", "shaderSignedZeroInfNanPreserveFloat32"},
+        {"NaN, infinity or signed zero in 64-bit floats", "shaderSignedZeroInfNanPreserveFloat64"},
+    };
+    const uint64_t given_up =
+        SpvFPFastMathModeNotNaNMask | SpvFPFastMathModeNotInfMask | SpvFPFastMathModeNSZMask;
+    type = component_type(needs->module, type);
+    uint32_t width = vm_opcode(type) == SpvOpTypeFloat ? vm_word(type, 2) : 0;
+    if (needs->module->environment == VKMAT_VULKAN && (mode & given_up) != given_up &&
+        (width == 16 || width == 32 || width == 64))
+        vm_need_feature(needs, rules[width / 32][0], rules[width / 32][1], instruction);
+}
+
+static void fast_math_default_rule(vm_needs *needs, const vm_instruction *instruction)
+{
+    const vkmat_module *module = needs->module;
+    uint64_t mode = 0;
+    if (instruction->words[1] == module->entry_id &&
+        instruction->words[2] == SpvExecutionModeFPFastMathDefault &&
+        vm_constant(module, vm_word(instruction, 4), 0, &mode))
+        need_specials(needs, vm_definition(module, instruction->words[3]), mode, instruction);
+}
+
+static void fast_math_rule(vm_needs *needs, const vm_instruction *instruction)
+{
+    const vkmat_module *module = needs->module;
+    if (instruction->words[2] != SpvDecorationFPFastMathMode)
+        return;
+    const vm_instruction *operation = vm_definition(module, instruction->words[1]);
+    uint32_t mode = vm_word(instruction, 3);
+    need_specials(needs, vm_type_of(module, instruction->words[1]), mode, operation);
+    /* A comparison or a conversion has another type than its operand. */
+    need_specials(needs, vm_type_of(module, vm_word(operation, 3)), mode, operation);
+}
+
 /* ---- Declarations ---- */
 
 static void variable_rule(vm_needs *needs, const vm_instruction *instruction)
@@ -274,6 +317,8 @@ void vm_need_for_instruction(vm_needs *needs, const vm_instruction *instruction)
         {SpvOpGroupNonUniformElect, SpvOpGroupNonUniformQuadSwap, subgroup_rule},
         {SpvOpGroupNonUniformRotateKHR, SpvOpGroupNonUniformRotateKHR, subgroup_rule},
         {SpvOpExecutionMode, SpvOpExecutionMode, float_control_rule},
+        {SpvOpExecutionModeId, SpvOpExecutionModeId, fast_math_default_rule},
+        {SpvOpDecorate, SpvOpDecorate, fast_math_rule},
         {SpvOpVariable, SpvOpVariable, variable_rule},
         {SpvOpTypeArray, SpvOpTypeArray, array_rule},
         {SpvOpExtension, SpvOpExtension, extension_rule},

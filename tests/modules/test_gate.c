@@ -1,5 +1,6 @@
 /* Each rule of the gate, with a target that meets it and one that does not. */
 #include "sources.h"
+#include "spirv/module.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -164,6 +165,42 @@ static void float_controls_go_by_width(void **state)
     assert_needs_feature(assemble(parts), VM_shaderDenormPreserveFloat32, "32-bit floats");
     parts.modes = "OpExecutionMode %main RoundingModeRTZ 16";
     assert_needs_feature(assemble(parts), VM_shaderRoundingModeRTZFloat16, "16-bit floats");
+}
+
+static void fast_math_modes_that_keep_specials_need_the_property(void **state)
+{
+    (void)state;
+    const vm_feature feature = VM_shaderSignedZeroInfNanPreserveFloat32;
+    assembly_parts parts = {4,
+                            "OpCapability FloatControls2 OpExtension \"SPV_KHR_float_controls2\"",
+                            "OpExecutionModeId %main FPFastMathDefault %f32 %c3",
+                            .declarations = "%c7 = OpConstant %u32 7 %x = OpConstant %f32 1",
+                            .body = "%less = OpFOrdLessThan %bool %x %x"};
+    assert_needs_feature(assemble(parts), feature, "OpExecutionModeId");
+    parts.modes = "OpExecutionModeId %main FPFastMathDefault %f32 %c7";
+    parts.decorations = "OpDecorate %less FPFastMathMode NotNaN|NSZ";
+    assert_needs_feature(assemble(parts), feature, "OpFOrdLessThan");
+    parts.decorations = "OpDecorate %less FPFastMathMode NotNaN|NotInf|NSZ";
+    vkmat_module *module = assemble(parts);
+    vkmat_target target = generous_target();
+    target.has[feature] = false;
+    assert_ok(vkmat_module_gate(module, &target));
+    vkmat_module_destroy(module);
+}
+
+static void the_default_subgroup_size_is_no_promise_from_spirv_1_6(void **state)
+{
+    (void)state;
+    vkmat_target target = generous_target();
+    for (uint32_t minor = 5; minor <= 6; minor++) {
+        vkmat_module *module = compile(MAIN(""), minor);
+        target.has[VM_subgroupSizeControl] = true;
+        assert_ok(vm_gate(module, &target, 32));
+        target.has[VM_subgroupSizeControl] = false;
+        assert_int_equal(vm_gate(module, &target, 32),
+                         minor == 5 ? VKMAT_OK : VKMAT_ERROR_UNSUPPORTED);
+        vkmat_module_destroy(module);
+    }
 }
 
 static const struct {
@@ -362,6 +399,8 @@ int main(void)
         cmocka_unit_test(the_relaxed_layout_came_with_vulkan_1_1),
         cmocka_unit_test(rules_whose_features_are_never_enabled),
         cmocka_unit_test(float_controls_go_by_width),
+        cmocka_unit_test(fast_math_modes_that_keep_specials_need_the_property),
+        cmocka_unit_test(the_default_subgroup_size_is_no_promise_from_spirv_1_6),
         cmocka_unit_test(each_limit_holds_to_the_last_unit),
         cmocka_unit_test(limits_apply_after_specialization),
         cmocka_unit_test(versions_are_refused_by_name),
