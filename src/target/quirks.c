@@ -92,6 +92,12 @@ bool vm_target_favours_uniform_loads(const vkmat_target *target)
     return is_recent_lavapipe(target);
 }
 
+/* NVIDIA's Ada chips, as reported in the SageAttention2 paper. */
+bool vm_target_truncates_fp8_sums(const vkmat_target *target)
+{
+    return target->vendor_id == 0x10de && target->device_id >= 0x2680 && target->device_id < 0x2900;
+}
+
 const char *vm_target_withheld(const vkmat_target *target, vm_feature feature)
 {
     for (const struct quirk *quirk = quirks; quirk < quirks + VM_COUNT(quirks); quirk++)

@@ -198,6 +198,9 @@ bool vm_target_unpacks_half_denormals(const vkmat_target *target);
 /* Whether it joins loads from subgroup-uniform addresses into vector loads. */
 bool vm_target_favours_uniform_loads(const vkmat_target *target);
 
+/* Whether the fp8 tuples keep only 13 mantissa bits of a sum that they list as f32. */
+bool vm_target_truncates_fp8_sums(const vkmat_target *target);
+
 /* Why a feature that the driver offers is kept off on it; NULL if it is not. */
 const char *vm_target_withheld(const vkmat_target *target, vm_feature feature);
 

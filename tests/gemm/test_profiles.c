@@ -215,22 +215,66 @@ static void tensor_loads_in_every_layout(void **state)
     vkmat_device_close(device);
 }
 
-/* No profile is this narrow or this wide, so the test makes its own. */
-static vkmat_device *open_with_subgroups_of(uint32_t size, const char *path)
+/* Emulates a profile that the test has changed, and destroys it. */
+static vkmat_device *open_changed(vkmat_target *target)
 {
-    vkmat_target *target = NULL;
     char *json = NULL;
-    assert_ok(vkmat_target_load("rdna3", &target));
-    target->limit[VM_subgroupSize] = size;
-    target->limit[VM_minSubgroupSize] = target->limit[VM_maxSubgroupSize] = size;
     assert_ok(vkmat_target_to_json(target, &json));
-    FILE *file = fopen(path, "w");
+    FILE *file = fopen(SCRATCH_DIR "/changed.json", "w");
     assert_true(file && fputs(json, file) >= 0 && fclose(file) == 0);
     vkmat_free(json);
     vkmat_target_destroy(target);
-    char name[1024];
-    snprintf(name, sizeof name, "emu:%s", path);
-    return OPEN(.name = name);
+    return OPEN(.name = "emu:" SCRATCH_DIR "/changed.json");
+}
+
+static vkmat_device *open_with_subgroups_of(uint32_t size)
+{
+    vkmat_target *target = NULL;
+    assert_ok(vkmat_target_load("rdna3", &target));
+    target->limit[VM_subgroupSize] = size;
+    target->limit[VM_minSubgroupSize] = target->limit[VM_maxSubgroupSize] = size;
+    return open_changed(target);
+}
+
+static void fp8_is_widened_where_its_tuples_truncate(void **state)
+{
+    (void)state;
+    vkmat_target *target = NULL;
+    assert_ok(vkmat_target_load("hopper", &target));
+    target->device_id = 0x2684; /* an RTX 4090 */
+    vkmat_device *device = open_changed(target);
+    gemm_case c = {64, 64, 64, .a = VKMAT_E4M3};
+    assert_contains(run_case(device, c).taken, "widened to the tuple f16");
+    c.accumulator = VKMAT_F16;
+    assert_contains(run_case(device, c).taken, "native tuple");
+    vkmat_device_close(device);
+}
+
+static void a_flexible_tuple_does_not_hide_a_listed_one(void **state)
+{
+    (void)state;
+    vkmat_target *target = NULL;
+    assert_ok(vkmat_target_load("hopper", &target));
+    target->tuples[target->tuple_count++] =
+        (vkmat_tuple){16, 16, 32, VKMAT_E4M3, VKMAT_E5M2, VKMAT_F32, VKMAT_F32, .flexible = true};
+    vkmat_device *device = open_changed(target);
+    assert_contains(
+        run_case(device, (gemm_case){20, 20, 40, .a = VKMAT_E4M3, .b = VKMAT_E5M2}).taken,
+        "widened to the tuple f16");
+    vkmat_device_close(device);
+}
+
+static void gemv_adds_by_subgroup_only_where_they_are_full(void **state)
+{
+    (void)state;
+    for (uint32_t minor = 5; minor <= 6; minor++) {
+        vkmat_device *device = OPEN(.name = "emu:hopper", .disable = "computeFullSubgroups",
+                                    .spirv = VKMAT_SPIRV(1, minor));
+        outcome result = run_case(device, (gemm_case){1, 9, 200, .at_b.transposed = true});
+        assert_contains(result.kernel, "gemv");
+        assert_int_equal(strstr(result.kernel, "+subgroup") != NULL, minor == 6);
+        vkmat_device_close(device);
+    }
 }
 
 static void no_subgroup_size_is_assumed(void **state)
@@ -238,7 +282,7 @@ static void no_subgroup_size_is_assumed(void **state)
     (void)state;
     static const char *const families[] = {"coopmat", "tiled", "gemv"};
     for (uint32_t size = 4; size <= 128; size *= 2) {
-        vkmat_device *device = open_with_subgroups_of(size, SCRATCH_DIR "/subgroups.json");
+        vkmat_device *device = open_with_subgroups_of(size);
         for (size_t i = 0; i < 2 * COUNT(families); i++) {
             int64_t side = 32 + (int64_t)(i % 2);
             gemm_case c = {
@@ -283,6 +327,9 @@ int main(void)
         cmocka_unit_test(block_scales_stay_on_the_matrix_units),
         cmocka_unit_test(matrices_with_short_lines),
         cmocka_unit_test(tensor_loads_in_every_layout),
+        cmocka_unit_test(fp8_is_widened_where_its_tuples_truncate),
+        cmocka_unit_test(a_flexible_tuple_does_not_hide_a_listed_one),
+        cmocka_unit_test(gemv_adds_by_subgroup_only_where_they_are_full),
         cmocka_unit_test(no_subgroup_size_is_assumed),
         cmocka_unit_test(the_loop_cap_splits_k),
         cmocka_unit_test(saturating_tuples_saturate),

@@ -27,11 +27,21 @@ static bool sums_well(const vm_method *method, const vm_product *product, const 
            (tuple->result == product->accumulator && method->tiling.family == VM_COOPMAT);
 }
 
+static bool loses_precision(const vkmat_target *target, const vm_product *product,
+                            const vkmat_tuple *tuple)
+{
+    bool of_fp8 = tuple->a == VKMAT_E4M3 || tuple->a == VKMAT_E5M2;
+    return of_fp8 && product->accumulator == VKMAT_F32 && vm_target_truncates_fp8_sums(target);
+}
+
 static bool takes_types(const vm_method *method, const vm_product *product,
                         const vkmat_tuple *tuple)
 {
     bool by_workgroup = method->tiling.family == VM_COOPMAT2;
     if ((tuple->scope == VKMAT_SCOPE_WORKGROUP) != by_workgroup)
+        return false;
+    /* The gate holds a plain KHR kernel to the plainly listed shapes. */
+    if (tuple->flexible && !by_workgroup)
         return false;
     vkmat_type offered[] = {tuple->a, tuple->b};
     for (vm_operand factor = VM_A; factor <= VM_B; factor++) {
@@ -62,7 +72,6 @@ static uint64_t merit(const vm_product *product, const vkmat_tuple *tuple)
     uint64_t narrowness = 255 - vm_type(tuple->a)->bits - vm_type(tuple->b)->bits;
     uint64_t rank = native_operands(product, tuple) << 8 | narrowness;
     rank = rank << 1 | (tuple->result == product->accumulator);
-    rank = rank << 1 | !tuple->flexible;
     return rank << 32 | (uint32_t)(tuple->m * tuple->n * tuple->k);
 }
 
@@ -83,7 +92,7 @@ static vkmat_status choose_tuple(vm_method *method, const vkmat_target *target,
     const vkmat_tuple *undividing = NULL;
     for (uint32_t i = 0; i < target->tuple_count; i++) {
         const vkmat_tuple *tuple = &target->tuples[i];
-        if (!takes_types(method, product, tuple))
+        if (!takes_types(method, product, tuple) || loses_precision(target, product, tuple))
             continue;
         if (!divides_tile(&method->tiling, tuple))
             undividing = tuple;
@@ -97,6 +106,12 @@ static vkmat_status choose_tuple(vm_method *method, const vkmat_target *target,
 }
 
 /* ---- Subgroups ---- */
+
+/* Older drivers may leave lanes empty, and so make more subgroups than their size suggests. */
+static bool promises_full_subgroups(const vkmat_target *target)
+{
+    return target->has[VM_computeFullSubgroups] || target->spirv >= VKMAT_SPIRV(1, 6);
+}
 
 static vkmat_status choose_subgroup(vm_tiling *tiling, const vkmat_target *target,
                                     uint32_t required)
@@ -117,7 +132,8 @@ static vkmat_status choose_subgroup(vm_tiling *tiling, const vkmat_target *targe
         return vm_unsupported("needs full subgroups of %u invocations", size);
     if (size && tiling->family != VM_COOPMAT && tiling->rows * tiling->columns % size)
         return vm_unsupported("its workers do not fill subgroups of %u", size);
-    tiling->subgroup = size;
+    bool does_without = tiling->family == VM_GEMV && !tiling->uniform;
+    tiling->subgroup = does_without && !promises_full_subgroups(target) ? 0 : size;
     return VKMAT_OK;
 }
 
