@@ -95,6 +95,20 @@ static bool sums_exactly(const vm_product *product, const vm_element *at)
            largest_partial_sum(at->dot) * vm_ref_epsilon(product->spec->accumulator) <= 1;
 }
 
+/* What a sum that ought to be exact may still be off by. RDNA3's matrix units, which take floats of
+ * up to 16 bits, lose a unit in the last place whenever they add a term of the other sign. */
+static double whole_sum_drift(const vm_product *product, const vm_element *at)
+{
+    const vm_gemm_spec *spec = product->spec;
+    vkmat_type a = spec->view[VM_A].type;
+    vkmat_type b = spec->view[VM_B].type;
+    bool on_matrix_units = vkmat_type_bits(a) <= 16 && vkmat_type_bits(b) <= 16 &&
+                           (vkmat_type_is_float(a) || vkmat_type_is_float(b));
+    if (!on_matrix_units || spec->k == 0 || spec->accumulator == VKMAT_F64)
+        return 0;
+    return fmax(1, at->dot.magnitude / (double)spec->k) / 4;
+}
+
 static double sum_error(const vm_product *product, const vm_element *at)
 {
     const vm_gemm_spec *spec = product->spec;
@@ -136,10 +150,10 @@ static double error_before_activation(const vm_product *product, const epilogue 
                                       const vm_element *at)
 {
     double scaled_c = fabs(product->beta * terms->c);
-    double error = 0;
     /* C may be what the accumulator starts from. */
-    if (!sums_exactly(product, at))
-        error = fabs(terms->factor) * sum_error(product, at) + product->growth * scaled_c;
+    double error = fabs(terms->factor) * sum_error(product, at) + product->growth * scaled_c;
+    if (sums_exactly(product, at))
+        error = fmin(error, fabs(terms->factor) * whole_sum_drift(product, at));
     double roundings = EPILOGUE_ROUNDINGS * vm_ref_epsilon(product->working);
     return error + roundings * (fabs(terms->factor * at->dot.sum) + error) + roundings * scaled_c +
            roundings * fabs(terms->bias) + epilogue_flushes(product, terms, at->dot.sum);

@@ -167,6 +167,28 @@ static void whole_numbers_show_one_term_in_a_long_sum(void **state)
     assert_true(check_sampled(&args, 1, 0).passed);
 }
 
+/* As RDNA3's matrix units do. With an f16 accumulator the uncapped bound would pass the lost term.
+ */
+static void whole_halves_may_drift_but_not_lose_a_term(void **state)
+{
+    (void)state;
+    enum { LONG = 600 };
+    const vkmat_type types[] = {VKMAT_F16, VKMAT_F32};
+    for (size_t i = 0; i < COUNT(types); i++) {
+        vkmat_gemm_args args =
+            VKMAT_GEMM_ARGS(.a = zeros(types[i], 1, LONG), .b = zeros(types[i], LONG, 1),
+                            .d = ROW(VKMAT_F32, 0), .accumulator = types[i]);
+        for (int k = 0; k < LONG; k++) {
+            set_value(args.a, k, 1);
+            set_value(args.b, k, k % 2 ? -1 : 1);
+        }
+        set_value(args.d, 0, -0x1p-20);
+        assert_int_equal(check_sampled(&args, 1, 0).passed, types[i] == VKMAT_F16);
+        set_value(args.d, 0, 1);
+        assert_false(check_sampled(&args, 1, 0).passed);
+    }
+}
+
 static void a_right_nan_hides_nothing(void **state)
 {
     (void)state;
@@ -242,6 +264,7 @@ int main(void)
         cmocka_unit_test(one_element_just_past_its_bound),
         cmocka_unit_test(narrowed_inputs),
         cmocka_unit_test(whole_numbers_show_one_term_in_a_long_sum),
+        cmocka_unit_test(whole_halves_may_drift_but_not_lose_a_term),
         cmocka_unit_test(a_right_nan_hides_nothing),
         cmocka_unit_test(a_large_batch_is_sampled),
         cmocka_unit_test(a_given_tolerance_replaces_the_bound),
