@@ -110,6 +110,9 @@ static void store(coopmat2 *s)
     if (s->pointer[VM_C].id)
         result = ir_add(b, result,
                         vkmat_ir_matrix_times_scalar(b, load(s, VM_C, none, true), kernel->beta));
+    /* The invocation that stores an element need not be the one that loaded it. */
+    if (kernel->key->in_place)
+        vkmat_ir_barrier(b, VKMAT_SCOPE_WORKGROUP);
     vm_tensor_tile tile = tile_of(s, VM_D, none, true);
     vm_ir_store_tensor(b, result, &tile);
 }

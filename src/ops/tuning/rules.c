@@ -80,6 +80,7 @@ static vkmat_status read_conditions(const json_t *object, vm_rule *rule)
         if (along)
             rule->along[factor] = strcmp(along, "k") == 0 ? VM_DEPTH : VM_OUTER;
     }
+    rule->needs_block_scales = json_is_true(json_object_get(object, "block_scales"));
     rule->workgroups = vm_max(0, json_integer_value(json_object_get(object, "workgroups")));
     return VKMAT_OK;
 }
@@ -153,6 +154,8 @@ bool vm_rule_covers(const vm_rule *rule, const vm_product *product)
     for (vm_operand factor = VM_A; factor <= VM_B; factor++)
         if (rule->along[factor] && rule->along[factor] != vm_fast_axis(&product->view[factor]))
             return false;
+    if (rule->needs_block_scales && !product->scale_block[VM_A] && !product->scale_block[VM_B])
+        return false;
     return (!rule->a || rule->a == product->view[VM_A].type) &&
            (!rule->b || rule->b == product->view[VM_B].type) &&
            (!rule->sum || rule->sum == product->sum);

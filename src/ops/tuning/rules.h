@@ -20,6 +20,7 @@ typedef struct vm_rule {
     vm_tiling tiling;
     vkmat_type a, b, sum;
     vm_axis along[2]; /* each factor's fast axis */
+    bool needs_block_scales;
     bool for_this_device, tuned;
 } vm_rule;
 
