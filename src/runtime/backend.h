@@ -5,6 +5,12 @@
 #include "runtime/plan.h"
 #include "spirv/module.h"
 
+typedef enum vm_placement {
+    VM_FOR_KERNELS,     /* the device's own memory, which is mapped only where it is unified */
+    VM_FOR_HOST_WRITES, /* mapped, and close to the kernels that will read it */
+    VM_FOR_HOST_READS,  /* mapped, and cached if any such memory is */
+} vm_placement;
+
 struct vkmat_buffer {
     vkmat_device *device;
     uint64_t size;
@@ -67,8 +73,8 @@ struct vkmat_stream {
 typedef struct vm_backend {
     void (*release_device)(vkmat_device *device);
 
-    /* Provides `reach` bytes; with `mapped`, ones that the host can reach. */
-    vkmat_status (*allocate)(vkmat_buffer *buffer, bool mapped);
+    /* Provides `reach` bytes. */
+    vkmat_status (*allocate)(vkmat_buffer *buffer, vm_placement placement);
     void (*release_buffer)(vkmat_buffer *buffer);
     /* Where the mapping will not do. */
     vkmat_status (*write)(vkmat_buffer *buffer, uint64_t offset, const void *data, uint64_t bytes);
@@ -109,8 +115,8 @@ const vkmat_target *vm_target_for(const vkmat_device *device, const vkmat_module
 vkmat_status vm_device_alive(const vkmat_device *device);
 void vm_report_progress(const vkmat_device *device, double fraction);
 
-/* A buffer that the host can reach, for reading results from. */
-vkmat_status vm_buffer_create_mapped(vkmat_device *device, uint64_t bytes, vkmat_buffer **buffer);
+vkmat_status vm_buffer_create(vkmat_device *device, uint64_t bytes, vm_placement placement,
+                              vkmat_buffer **buffer);
 
 /* A recipe with no emitter stands for `module`. Each success is paired with a release. */
 vkmat_status vm_pipeline_acquire(vkmat_device *device, const vm_recipe *recipe,

@@ -9,7 +9,8 @@
 
 enum { VECTOR_BYTES = 16 };
 
-static vkmat_status create(vkmat_device *device, uint64_t bytes, bool mapped, vkmat_buffer **buffer)
+vkmat_status vm_buffer_create(vkmat_device *device, uint64_t bytes, vm_placement placement,
+                              vkmat_buffer **buffer)
 {
     VM_TRY(vm_device_alive(device));
     uint64_t most = device->target.limit[VM_maxMemoryAllocationSize] / VECTOR_BYTES * VECTOR_BYTES;
@@ -24,7 +25,7 @@ static vkmat_status create(vkmat_device *device, uint64_t bytes, bool mapped, vk
     created->device = device;
     created->size = bytes;
     created->reach = (uint64_t)vm_round_up(vm_max((int64_t)bytes, 1), VECTOR_BYTES);
-    vkmat_status status = device->backend->allocate(created, mapped);
+    vkmat_status status = device->backend->allocate(created, placement);
     if (status != VKMAT_OK) {
         vkmat_buffer_destroy(created);
         return status;
@@ -37,12 +38,7 @@ vkmat_status vkmat_buffer_create(vkmat_device *device, uint64_t bytes, vkmat_buf
 {
     VM_REQUIRE(device);
     VM_REQUIRE(buffer);
-    return create(device, bytes, false, buffer);
-}
-
-vkmat_status vm_buffer_create_mapped(vkmat_device *device, uint64_t bytes, vkmat_buffer **buffer)
-{
-    return create(device, bytes, true, buffer);
+    return vm_buffer_create(device, bytes, VM_FOR_KERNELS, buffer);
 }
 
 void vkmat_buffer_destroy(vkmat_buffer *buffer)

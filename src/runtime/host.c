@@ -28,9 +28,9 @@ static uint64_t invent_address(uint64_t size)
     return boundary - size / 2 / 256 * 256;
 }
 
-static vkmat_status allocate(vkmat_buffer *buffer, bool mapped)
+static vkmat_status allocate(vkmat_buffer *buffer, vm_placement placement)
 {
-    (void)mapped;
+    (void)placement;
     buffer->mapped = buffer->reach <= SIZE_MAX ? malloc((size_t)buffer->reach) : NULL;
     if (!buffer->mapped)
         return vm_out_of_memory();

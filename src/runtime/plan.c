@@ -77,7 +77,7 @@ vkmat_status vm_plan_fault_word(vkmat_plan *plan, const char *before, const char
         return vm_invalid("a plan has only one fault word");
     VM_TRY(vm_copy_string(before, &plan->fault_before));
     VM_TRY(vm_copy_string(after, &plan->fault_after));
-    VM_TRY(vm_buffer_create_mapped(plan->device, sizeof(uint32_t), &plan->fault));
+    VM_TRY(vm_buffer_create(plan->device, sizeof(uint32_t), VM_FOR_HOST_READS, &plan->fault));
     memset(plan->fault->mapped, 0, (size_t)plan->fault->reach);
     *word = (vm_range){plan->fault, 0, plan->fault->reach};
     return VKMAT_OK;

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* A kernel reaches an operand this small across the bus, which saves the submission of a copy. */
+/* An operand this small is kept in mapped memory, which saves the submission of a copy. */
 enum { SMALL_OPERAND_BYTES = 16384 };
 
 struct vm_staged {
@@ -111,7 +111,9 @@ static vkmat_status move(const vkmat_view *host, const vkmat_view *resident, vm_
         return VKMAT_OK;
     const vkmat_buffer *buffer = resident->buffer;
     VM_TRY(vm_device_alive(buffer->device));
-    if (!buffer->mapped || (direction == VM_OUT && buffer->slow_to_read))
+    /* Writing half a byte reads the other half. */
+    bool reads_mapping = direction == VM_OUT || vkmat_type_bits(host->type) < 8;
+    if (!buffer->mapped || (reads_mapping && buffer->slow_to_read))
         return move_unmapped(host, resident, direction);
     vkmat_view mapped = vm_view_on_host(resident);
     if (direction == VM_IN)
@@ -121,14 +123,14 @@ static vkmat_status move(const vkmat_view *host, const vkmat_view *resident, vm_
     return VKMAT_OK;
 }
 
-/* Up to `most_in_place` bytes stay in memory that the host can reach. */
 static vkmat_status make_resident(vkmat_device *device, const vkmat_view *host, bool fill,
-                                  int64_t most_in_place, vkmat_view *resident)
+                                  vm_placement when_small, vkmat_view *resident)
 {
     vkmat_view view = compacted(host);
     int64_t bytes = vm_ceil_div(vm_view_span(&view).end * vkmat_type_bits(view.type), 8);
-    VM_TRY(bytes <= most_in_place ? vm_buffer_create_mapped(device, (uint64_t)bytes, &view.buffer)
-                                  : vkmat_buffer_create(device, (uint64_t)bytes, &view.buffer));
+    bool is_small = bytes <= SMALL_OPERAND_BYTES && !device->target.unified_memory;
+    VM_TRY(vm_buffer_create(device, (uint64_t)bytes, is_small ? when_small : VM_FOR_KERNELS,
+                            &view.buffer));
     vkmat_status status = fill ? move(host, &view, VM_IN) : VKMAT_OK;
     if (status == VKMAT_OK)
         *resident = view;
@@ -142,7 +144,7 @@ vkmat_status vkmat_upload(vkmat_device *device, const vkmat_view *host, vkmat_vi
     VM_REQUIRE(device);
     VM_REQUIRE(resident);
     VM_TRY(vm_view_check_host("the view to upload", host));
-    return make_resident(device, host, true, 0, resident);
+    return make_resident(device, host, true, VM_FOR_KERNELS, resident);
 }
 
 vkmat_status vkmat_download(const vkmat_view *resident, const vkmat_view *host)
@@ -168,8 +170,8 @@ vkmat_status vm_stage(vm_staging *staging, vkmat_view *view, vm_direction direct
     VM_TRY(VM_RESERVE(staging->items, staging->capacity, staging->count + 1));
     struct vm_staged *item = &staging->items[staging->count];
     *item = (struct vm_staged){.host = *view, .direction = direction};
-    int64_t most_in_place = staging->device->target.unified_memory ? 0 : SMALL_OPERAND_BYTES;
-    VM_TRY(make_resident(staging->device, view, direction & VM_IN, most_in_place, &item->resident));
+    vm_placement when_small = direction == VM_IN ? VM_FOR_HOST_WRITES : VM_FOR_HOST_READS;
+    VM_TRY(make_resident(staging->device, view, direction & VM_IN, when_small, &item->resident));
     staging->count++;
     *view = item->resident;
     return VKMAT_OK;

@@ -13,6 +13,8 @@ enum {
     LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
     CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+    /* Types with any other flag are slower, or need a feature that may not be enabled. */
+    ORDINARY = LOCAL | VISIBLE | CACHED,
 };
 
 static void destroy_blocks(const vm_vk *vk, vm_vk_block *block)
@@ -26,25 +28,35 @@ static void destroy_blocks(const vm_vk *vk, vm_vk_block *block)
     }
 }
 
-/* The first allowed type with these flags; UINT32_MAX for none. Vulkan lists the plainest first. */
-static uint32_t find_type(const vm_vk *vk, uint32_t allowed, VkMemoryPropertyFlags flags)
+/* The flags to look for, best first, up to a 0. A discrete GPU's operands never spill into host
+ * memory, where kernels would crawl without a word of why. */
+static const VkMemoryPropertyFlags *wishes_for(const vm_vk *vk, vm_placement placement)
 {
-    for (uint32_t i = 0; i < vk->memory.memoryTypeCount; i++)
-        if (allowed >> i & 1 && (vk->memory.memoryTypes[i].propertyFlags & flags) == flags)
-            return i;
-    return UINT32_MAX;
+    static const VkMemoryPropertyFlags unified[] = {LOCAL | VISIBLE | CACHED, LOCAL | VISIBLE,
+                                                    LOCAL, VISIBLE, 0};
+    static const VkMemoryPropertyFlags wishes[][3] = {
+        [VM_FOR_KERNELS] = {LOCAL},
+        [VM_FOR_HOST_WRITES] = {LOCAL | VISIBLE, VISIBLE},
+        [VM_FOR_HOST_READS] = {VISIBLE | CACHED, VISIBLE},
+    };
+    return placement == VM_FOR_KERNELS && vk->device->target.unified_memory ? unified
+                                                                            : wishes[placement];
 }
 
-static uint32_t choose_type(const vm_vk *vk, uint32_t allowed, bool for_host)
+/* The best allowed type outside the `full` heaps; UINT32_MAX for none. Of the types that fulfil a
+ * wish, Vulkan lists the plainest first. */
+static uint32_t choose_type(const vm_vk *vk, vm_placement placement, uint32_t allowed,
+                            uint32_t full)
 {
-    static const VkMemoryPropertyFlags host[] = {VISIBLE | CACHED, VISIBLE, VISIBLE};
-    static const VkMemoryPropertyFlags unified[] = {LOCAL | VISIBLE | CACHED, LOCAL | VISIBLE, 0};
-    static const VkMemoryPropertyFlags discrete[] = {LOCAL, 0, 0};
-    const VkMemoryPropertyFlags *wishes = vk->device->target.unified_memory ? unified : discrete;
-    uint32_t type = UINT32_MAX;
-    for (size_t i = 0; i < VM_COUNT(host) && type == UINT32_MAX; i++)
-        type = find_type(vk, allowed, for_host ? host[i] : wishes[i]);
-    return type;
+    for (const VkMemoryPropertyFlags *wish = wishes_for(vk, placement); *wish; wish++) {
+        for (uint32_t i = 0; i < vk->memory.memoryTypeCount; i++) {
+            const VkMemoryType *type = &vk->memory.memoryTypes[i];
+            if (allowed >> i & 1 && !(full >> type->heapIndex & 1) &&
+                (type->propertyFlags & (*wish | ~(VkMemoryPropertyFlags)ORDINARY)) == *wish)
+                return i;
+        }
+    }
+    return UINT32_MAX;
 }
 
 uint64_t vm_vk_address_of(const vm_vk *vk, const vm_vk_block *block)
@@ -58,41 +70,62 @@ uint64_t vm_vk_address_of(const vm_vk *vk, const vm_vk_block *block)
     return address % 16 ? 0 : address;
 }
 
-static vkmat_status give_memory(vm_vk *vk, vm_vk_block *block)
+static vkmat_status allocate_of_type(vm_vk *vk, uint64_t size, uint32_t type, vm_vk_block *block)
 {
-    VkDevice device = vk->host.device;
-    VkMemoryRequirements needs;
-    vk->GetBufferMemoryRequirements(device, block->buffer, &needs);
-    uint32_t type = choose_type(vk, needs.memoryTypeBits, block->for_host);
-    if (type == UINT32_MAX)
-        return vm_fail(VKMAT_ERROR_DEVICE, "the device has no type of memory for it");
-    const VkMemoryType *chosen = &vk->memory.memoryTypes[type];
-    if (needs.size > vk->memory.memoryHeaps[chosen->heapIndex].size)
+    if (size > vk->memory.memoryHeaps[vk->memory.memoryTypes[type].heapIndex].size)
         return vm_fail(VKMAT_ERROR_MEMORY, "that is more than the device's memory");
     VkMemoryAllocateFlagsInfo addressable = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                              .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryAllocateInfo info = {
         VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
         .pNext = vk->GetBufferDeviceAddress ? &addressable : NULL,
-        .allocationSize = needs.size,
+        .allocationSize = size,
         .memoryTypeIndex = type,
     };
     VkDeviceMemory memory = VK_NULL_HANDLE;
-    VM_TRY(VM_VK_CALL(vk, AllocateMemory, device, &info, NULL, &memory));
+    VM_TRY(VM_VK_CALL(vk, AllocateMemory, vk->host.device, &info, NULL, &memory));
     block->memory = memory;
-    VM_TRY(VM_VK_CALL(vk, BindBufferMemory, device, block->buffer, memory, 0));
+    return VKMAT_OK;
+}
+
+/* The memory that is both local and mappable may be a window of only 256 MiB, on integrated GPUs
+ * too, so a heap without room gives way to the next best. */
+static vkmat_status allocate_best(vm_vk *vk, vm_vk_block *block, VkMemoryPropertyFlags *flags)
+{
+    VkMemoryRequirements needs;
+    vk->GetBufferMemoryRequirements(vk->host.device, block->buffer, &needs);
+    vkmat_status status = VKMAT_ERROR_MEMORY;
+    for (uint32_t full = 0; status == VKMAT_ERROR_MEMORY;) {
+        uint32_t type = choose_type(vk, block->placement, needs.memoryTypeBits, full);
+        if (type == UINT32_MAX)
+            return full ? status
+                        : vm_fail(VKMAT_ERROR_DEVICE, "the device has no type of memory for it");
+        status = allocate_of_type(vk, needs.size, type, block);
+        full |= 1U << vk->memory.memoryTypes[type].heapIndex;
+        *flags = vk->memory.memoryTypes[type].propertyFlags;
+    }
+    return status;
+}
+
+static vkmat_status give_memory(vm_vk *vk, vm_vk_block *block)
+{
+    VkDevice device = vk->host.device;
+    VkMemoryPropertyFlags flags = 0;
+    VM_TRY(allocate_best(vk, block, &flags));
+    VM_TRY(VM_VK_CALL(vk, BindBufferMemory, device, block->buffer, block->memory, 0));
     block->address = vm_vk_address_of(vk, block);
-    block->cached = chosen->propertyFlags & CACHED;
-    if ((chosen->propertyFlags & VISIBLE) != VISIBLE ||
-        !(block->for_host || vk->device->target.unified_memory))
+    block->cached = flags & CACHED;
+    if ((flags & VISIBLE) != VISIBLE ||
+        (block->placement == VM_FOR_KERNELS && !vk->device->target.unified_memory))
         return VKMAT_OK;
     void *mapped = NULL;
-    VM_TRY(VM_VK_CALL(vk, MapMemory, device, memory, 0, VK_WHOLE_SIZE, 0, &mapped));
+    VM_TRY(VM_VK_CALL(vk, MapMemory, device, block->memory, 0, VK_WHOLE_SIZE, 0, &mapped));
     block->mapped = mapped;
     return VKMAT_OK;
 }
 
-static vkmat_status create_block(vm_vk *vk, uint64_t size, bool for_host, vm_vk_block **created)
+static vkmat_status create_block(vm_vk *vk, uint64_t size, vm_placement placement,
+                                 vm_vk_block **created)
 {
     VkBufferCreateInfo info = {
         VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -104,7 +137,7 @@ static vkmat_status create_block(vm_vk *vk, uint64_t size, bool for_host, vm_vk_
     vm_vk_block *block = malloc(sizeof *block);
     if (!block)
         return vm_out_of_memory();
-    *block = (vm_vk_block){.size = size, .usage = info.usage, .for_host = for_host};
+    *block = (vm_vk_block){.size = size, .usage = info.usage, .placement = placement};
     VkBuffer buffer = VK_NULL_HANDLE;
     vkmat_status status = VM_VK_CALL(vk, CreateBuffer, vk->host.device, &info, NULL, &buffer);
     if (status == VKMAT_OK) {
@@ -120,12 +153,12 @@ static vkmat_status create_block(vm_vk *vk, uint64_t size, bool for_host, vm_vk_
                    vk->device->target.name, vkmat_error_message());
 }
 
-static vm_vk_block *take_spare(vm_vk *vk, uint64_t size, bool for_host)
+static vm_vk_block *take_spare(vm_vk *vk, uint64_t size, vm_placement placement)
 {
     vm_mutex_lock(vk->spare_lock);
     vm_vk_block **link = &vk->spare;
     while (*link &&
-           ((*link)->for_host != for_host || (*link)->size < size || (*link)->size > 2 * size))
+           ((*link)->placement != placement || (*link)->size < size || (*link)->size > 2 * size))
         link = &(*link)->next;
     vm_vk_block *block = *link;
     if (block) {
@@ -165,22 +198,23 @@ bool vm_vk_release_spares(vm_vk *vk)
     return any;
 }
 
-vkmat_status vm_vk_allocate(vkmat_buffer *buffer, bool mapped)
+vkmat_status vm_vk_allocate(vkmat_buffer *buffer, vm_placement placement)
 {
     vm_vk *vk = buffer->device->state;
     uint64_t size = buffer->reach < SMALLEST_BLOCK ? SMALLEST_BLOCK : buffer->reach;
-    vm_vk_block *block = take_spare(vk, size, mapped);
+    vm_vk_block *block = take_spare(vk, size, placement);
     if (!block) {
-        vkmat_status status = create_block(vk, size, mapped, &block);
+        vkmat_status status = create_block(vk, size, placement, &block);
         if (status == VKMAT_ERROR_MEMORY && vm_vk_release_spares(vk))
-            status = create_block(vk, size, mapped, &block);
+            status = create_block(vk, size, placement, &block);
         VM_TRY(status);
     }
     buffer->state = block;
     buffer->identity = (uint64_t)block->buffer;
     buffer->address = block->address;
     buffer->mapped = block->mapped;
-    buffer->slow_to_read = !block->cached;
+    /* Without a queue there is no faster way. */
+    buffer->slow_to_read = !block->cached && vk->host.queue;
     return VKMAT_OK;
 }
 
@@ -206,8 +240,8 @@ static vkmat_status transfer(vkmat_buffer *buffer, uint64_t offset, const uint8_
                           source ? "DST" : "SRC");
     vkmat_device *device = buffer->device;
     vkmat_buffer *stage = NULL;
-    VM_TRY(
-        vm_buffer_create_mapped(device, bytes < TRANSFER_BYTES ? bytes : TRANSFER_BYTES, &stage));
+    uint64_t stage_bytes = bytes < TRANSFER_BYTES ? bytes : TRANSFER_BYTES;
+    VM_TRY(vm_buffer_create(device, stage_bytes, VM_FOR_HOST_READS, &stage));
     vkmat_status status = VKMAT_OK;
     for (uint64_t done = 0; done < bytes && status == VKMAT_OK; done += stage->size) {
         size_t size = (size_t)(bytes - done < stage->size ? bytes - done : stage->size);

@@ -85,7 +85,7 @@ typedef struct vm_vk_block {
     uint64_t size, address, usage;
     uint8_t *mapped;
     bool cached;
-    bool for_host; /* asked for as mapped */
+    vm_placement placement;
     struct vm_vk_block *next;
 } vm_vk_block;
 
@@ -165,7 +165,7 @@ VkQueueFamilyProperties vm_vk_queue_family(const vm_vk *vk, uint32_t index);
 
 /* ---- memory.c ---- */
 
-vkmat_status vm_vk_allocate(vkmat_buffer *buffer, bool mapped);
+vkmat_status vm_vk_allocate(vkmat_buffer *buffer, vm_placement placement);
 void vm_vk_release_buffer(vkmat_buffer *buffer);
 /* Whether there were any. */
 bool vm_vk_release_spares(vm_vk *vk);
