@@ -21,6 +21,8 @@ static const char *result_name(VkResult result)
         NAMED(VK_ERROR_INCOMPATIBLE_DRIVER)
         NAMED(VK_ERROR_TOO_MANY_OBJECTS)
         NAMED(VK_ERROR_OUT_OF_POOL_MEMORY)
+        NAMED(VK_ERROR_UNKNOWN)
+        NAMED(VK_ERROR_INVALID_SHADER_NV)
     default:
         return "an unknown error";
     }

@@ -88,6 +88,9 @@ static vkmat_status create_pipeline(vm_vk *vk, const vm_pipeline *pipeline,
     vkmat_status status = VM_VK_CALL(vk, CreateComputePipelines, vk->host.device,
                                      vk->host.pipeline_cache, 1, &info, NULL, &compiled->handle);
     vk->DestroyShaderModule(vk->host.device, info.stage.module, NULL);
+    /* The device is unharmed when its compiler gives up, so a planner may try its next kernel. */
+    if (status == VKMAT_ERROR_DEVICE)
+        return vm_unsupported("the driver could not compile it: %s", vkmat_error_message());
     return status;
 }
 

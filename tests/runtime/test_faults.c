@@ -25,6 +25,9 @@ static bool disarm(vkmat_status status, long turn, long *errors)
     if (status != VKMAT_OK && (!reached || status != VKMAT_ERROR_MEMORY))
         fail_msg("turn %ld (%s): %s: %s", turn, spy.failed ? spy.failed : "host",
                  vkmat_status_name(status), vkmat_error_message());
+    /* Only an allocation has another way: a GPU's next heap. */
+    if (status == VKMAT_OK && spy.failed)
+        assert_string_equal(spy.failed, "AllocateMemory");
     *errors += status != VKMAT_OK;
     arm(HOST_ALLOCATION, 0);
     return reached;
@@ -79,8 +82,6 @@ static void fail_in_turn(fault kind, job_fn job, vkmat_device *device)
     assert_int_equal(heap.live, live);
     assert_int_equal(spy.live_objects, objects);
     assert_true(errors > 0);
-    if (kind == VULKAN_CALL)
-        assert_int_equal(errors, faults);
 }
 
 static void fail_jobs(fault kind, vkmat_device_options options)
@@ -185,6 +186,19 @@ static void each_allocation_of_a_profile_fails(void **state)
     vkmat_device_close(device);
 }
 
+static void a_kernel_that_the_driver_cannot_compile_gives_way_to_the_next(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_with((vkmat_device_options){0});
+    fail_call("CreateComputePipelines", 1, VK_ERROR_UNKNOWN);
+    assert_ok(multiply_sized(device, 40, 40, 40, 1));
+    assert_non_null(spy.failed);
+    fail_call("CreateComputePipelines", 1, VK_ERROR_UNKNOWN);
+    assert_refused(dispatch_job(device, 1), VKMAT_ERROR_UNSUPPORTED,
+                   "could not compile it: vkCreateComputePipelines failed with VK_ERROR_UNKNOWN");
+    vkmat_device_close(device);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +208,7 @@ int main(void)
         spied_test(each_step_of_staging_and_splitting_fails),
         spied_test(each_step_of_opening_fails),
         spied_test(each_allocation_of_a_profile_fails),
+        spied_test(a_kernel_that_the_driver_cannot_compile_gives_way_to_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
