@@ -4,6 +4,7 @@
 #include <engine_before.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHECK(call) require((call) >= VK_SUCCESS, #call)
 
@@ -15,10 +16,32 @@ static void require(int condition, const char *what)
     exit(EXIT_FAILURE);
 }
 
+/* The loader hides portability drivers, such as MoltenVK, from an instance that does not ask. */
+static void create_instance(renderer *r)
+{
+    static const char *const names[] = {VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME,
+                                        VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME};
+    VkInstanceCreateInfo plain = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
+    VkInstanceCreateInfo portable = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                     .flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR,
+                                     .enabledExtensionCount = 2, .ppEnabledExtensionNames = names};
+    if (vkCreateInstance(&portable, NULL, &r->instance) != VK_SUCCESS)
+        CHECK(vkCreateInstance(&plain, NULL, &r->instance));
+}
+
+static int lists_extension(VkPhysicalDevice physical, const char *name)
+{
+    static VkExtensionProperties listed[1024];
+    uint32_t count = sizeof listed / sizeof *listed;
+    CHECK(vkEnumerateDeviceExtensionProperties(physical, NULL, &count, listed));
+    for (uint32_t i = 0; i < count; i++)
+        if (strcmp(listed[i].extensionName, name) == 0)
+            return 1;
+    return 0;
+}
+
 static void create_device(renderer *r)
 {
-    VkInstanceCreateInfo instance = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO};
-    CHECK(vkCreateInstance(&instance, NULL, &r->instance));
     uint32_t count = 1;
     CHECK(vkEnumeratePhysicalDevices(r->instance, &count, &r->physical_device));
     require(count == 1, "finding a device");
@@ -33,8 +56,12 @@ static void create_device(renderer *r)
     VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                      .queueFamilyIndex = r->queue_family, .queueCount = 1,
                                      .pQueuePriorities = &(float){1}};
+    const char *subset = "VK_KHR_portability_subset"; /* must be enabled wherever it is listed */
     VkDeviceCreateInfo device = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
-                                 .pQueueCreateInfos = &queue};
+                                 .pQueueCreateInfos = &queue,
+                                 .enabledExtensionCount =
+                                     lists_extension(r->physical_device, subset) ? 1 : 0,
+                                 .ppEnabledExtensionNames = &subset};
     CHECK(vkCreateDevice(r->physical_device, &device, NULL, &r->device));
     vkGetDeviceQueue(r->device, r->queue_family, 0, &r->queue);
 }
@@ -123,6 +150,7 @@ static void create_frames(renderer *r)
 renderer renderer_create(VkDeviceSize arena_size)
 {
     renderer r = {0};
+    create_instance(&r);
     create_device(&r);
     create_arena(&r, arena_size);
     create_bindings(&r);

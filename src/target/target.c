@@ -53,8 +53,11 @@ bool vm_target_allows_subgroup_size(const vkmat_target *target, uint32_t size)
     uint64_t most = target->limit[VM_maxSubgroupSize];
     if (size < least || size > most || (size & (size - 1)))
         return false;
-    return least == most ||
-           (target->has[VM_subgroupSizeControl] && target->has[VM_computeFullSubgroups]);
+    if (least < most)
+        return target->has[VM_subgroupSizeControl] && target->has[VM_computeFullSubgroups];
+    /* A GPU that states one size may still launch subgroups that are partly empty. */
+    return target->has[VM_computeFullSubgroups] || target->spirv >= VKMAT_SPIRV(1, 6) ||
+           target->kind == VKMAT_DEVICE_SOFTWARE || size == 1;
 }
 
 vkmat_status vkmat_target_copy(const vkmat_target *target, vkmat_target **copy)

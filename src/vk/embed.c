@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static vkmat_status read_host(const vkmat_vulkan_host *given, vkmat_vulkan_host *host)
 {
@@ -28,6 +29,10 @@ vkmat_status vkmat_vulkan_enable(const vkmat_vulkan_host *host, VkDeviceCreateIn
     vm_vk_offer offer;
     vkmat_target target;
     VM_TRY(vm_vk_describe(&instance, ours.physical_device, &offer, &target));
+    /* Vulkan forbids enabling both forms of device addresses, and kernels use only the newer. */
+    for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
+        if (strcmp(info->ppEnabledExtensionNames[i], "VK_EXT_buffer_device_address") == 0)
+            VM_TRY(vkmat_target_disable(&target, "VK_KHR_buffer_device_address"));
     return vm_vk_enable(&offer, &target, info, storage);
 }
 

@@ -94,8 +94,11 @@ static void bad_options_are_refused_by_name(void **state)
     assert_refused(try_open((options){.name = "99"}), invalid, "no device matches '99'");
     assert_refused(try_open((options){.name = "emu:rdna9"}), invalid, "rdna3, rdna4");
     assert_refused(try_open((options){.disable = "f17"}), invalid, "unknown feature 'f17'");
-    assert_refused(try_open((options){.name = "emu:apple-m1", .spirv = VKMAT_SPIRV(1, 6)}),
-                   VKMAT_ERROR_UNSUPPORTED, "up to 1.5");
+    assert_refused(
+        try_open((options){.name = "emu:vulkan-1.0-minimum", .spirv = VKMAT_SPIRV(1, 6)}),
+        VKMAT_ERROR_UNSUPPORTED, "up to 1.0");
+    assert_refused(try_open((options){.name = "emu:apple-m1", .subgroup_size = 32}),
+                   VKMAT_ERROR_UNSUPPORTED, "needs subgroupSizeControl");
     assert_refused(try_open((options){.name = "emu:rdna3", .subgroup_size = 16}),
                    VKMAT_ERROR_UNSUPPORTED, "from 32 to 64");
     assert_ok(try_open((options){.name = "emu:rdna3", .subgroup_size = 32}));

@@ -302,6 +302,22 @@ static void bad_hosts_are_refused_by_name(void **state)
     engine_destroy(&e);
 }
 
+static void the_two_forms_of_device_address_are_not_mixed(void **state)
+{
+    (void)state;
+    engine e;
+    engine_create_instance(&e, VK_API_VERSION_1_1);
+    const char *older = "VK_EXT_buffer_device_address";
+    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .enabledExtensionCount = 1,
+                               .ppEnabledExtensionNames = &older};
+    void *storage = NULL;
+    assert_ok(vkmat_vulkan_enable(&e.host, &info, &storage));
+    for (uint32_t i = 0; i < info.enabledExtensionCount; i++)
+        assert_string_not_equal(info.ppEnabledExtensionNames[i], "VK_KHR_buffer_device_address");
+    vkmat_free(storage);
+    vkDestroyInstance(e.host.instance, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +327,7 @@ int main(void)
         spied_test(the_hosts_lock_and_pipeline_cache_are_used),
         spied_test(bad_wrappings_are_refused_by_name),
         spied_test(bad_hosts_are_refused_by_name),
+        spied_test(the_two_forms_of_device_address_are_not_mixed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
