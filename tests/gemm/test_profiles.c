@@ -317,6 +317,29 @@ static void saturating_tuples_saturate(void **state)
     vkmat_device_close(device);
 }
 
+static void subgroups_are_not_taken_to_be_full_without_a_promise(void **state)
+{
+    (void)state;
+    gemm_case c = {1, 8, 200, .at_b.transposed = true, .kernel = "gemv:1x4x128/1x32"};
+    for (int promised = 0; promised < 2; promised++) {
+        vkmat_device *device = OPEN(.name = "emu:hopper", .spirv = VKMAT_SPIRV(1, 3),
+                                    .disable = promised ? NULL : "computeFullSubgroups");
+        assert_int_equal(strstr(run_case(device, c).kernel, "+subgroup32") != NULL, promised);
+        vkmat_device_close(device);
+    }
+}
+
+static void f64_takes_more_of_the_work_budget(void **state)
+{
+    (void)state;
+    vkmat_device *device = OPEN(.name = "emu:rdna3", .work_budget = 1 << 15);
+    gemm_case c = {32, 32, 32, .kernel = "tiled:16x16x16/8x8"};
+    assert_null(strstr(run_case(device, c).taken, "dispatches"));
+    c.a = VKMAT_F64;
+    assert_contains(run_case(device, c).taken, "dispatches");
+    vkmat_device_close(device);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +356,8 @@ int main(void)
         cmocka_unit_test(no_subgroup_size_is_assumed),
         cmocka_unit_test(the_loop_cap_splits_k),
         cmocka_unit_test(saturating_tuples_saturate),
+        cmocka_unit_test(subgroups_are_not_taken_to_be_full_without_a_promise),
+        cmocka_unit_test(f64_takes_more_of_the_work_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

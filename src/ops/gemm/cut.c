@@ -13,6 +13,7 @@ enum {
     ALIGNED_ELEMENTS = 32,  /* a piece that starts here keeps any type's 16-byte alignment */
     LEAST_SLICE_STEPS = 16, /* a shorter slice spends too much on its partial sums */
     LONG_K = 16,            /* times M and N: from here on, cutting K is cheaper than repacking */
+    DEEP_PIECE = 4096,      /* beyond this, half of K still dwarfs storing its partial sums */
 };
 
 typedef struct cutter {
@@ -20,6 +21,7 @@ typedef struct cutter {
     const uint64_t *limit;
     const vm_product *product;
     const vm_tiling *tiling;
+    int64_t workgroups; /* that keep the device busy */
     int64_t scratch_budget;
     bool repeated, gathers;
     vm_cut cut;
@@ -72,7 +74,7 @@ static int64_t safe_depth(const cutter *c)
     return steps * tiling->k;
 }
 
-static int64_t wanted_slices(const cutter *c, int64_t workgroups)
+static int64_t wanted_slices(const cutter *c)
 {
     const int64_t *size = c->product->size;
     if (c->tiling->split)
@@ -82,10 +84,10 @@ static int64_t wanted_slices(const cutter *c, int64_t workgroups)
     int64_t tiles = times(tiles_along(c, size, VM_DIM_M), tiles_along(c, size, VM_DIM_N));
     int64_t affordable = c->scratch_budget / 2 / sum_bytes(c, size[VM_DIM_M], size[VM_DIM_N]);
     int64_t worthwhile = size[VM_DIM_K] / c->tiling->k / LEAST_SLICE_STEPS;
-    return vm_max(1, vm_min(workgroups / tiles, vm_min(affordable, worthwhile)));
+    return vm_max(1, vm_min(c->workgroups / tiles, vm_min(affordable, worthwhile)));
 }
 
-static vkmat_status choose_slice_depth(cutter *c, int64_t workgroups)
+static vkmat_status choose_slice_depth(cutter *c)
 {
     int64_t k = c->product->size[VM_DIM_K];
     c->cut.slice_depth = 1;
@@ -94,7 +96,7 @@ static vkmat_status choose_slice_depth(cutter *c, int64_t workgroups)
     int64_t safe = safe_depth(c);
     if (safe <= 0)
         return vm_unsupported("its loops do not fit maxLoopIterations");
-    int64_t slices = vm_max(wanted_slices(c, workgroups), vm_ceil_div(k, safe));
+    int64_t slices = vm_max(wanted_slices(c), vm_ceil_div(k, safe));
     c->cut.slice_depth = vm_round_up(vm_ceil_div(k, slices), c->tiling->k);
     return VKMAT_OK;
 }
@@ -241,15 +243,27 @@ static vm_dimension too_much_scratch(const cutter *c)
     return side == VM_DIM_COUNT && !bindable ? VM_DIM_K : side;
 }
 
+/* Whether halving a side would leave much of the device idle, while K is long enough to halve. */
+static bool needs_its_tiles(const cutter *c)
+{
+    const int64_t *piece = c->cut.piece;
+    int64_t tiles = times(tiles_along(c, piece, VM_DIM_M), tiles_along(c, piece, VM_DIM_N));
+    return tiles < 2 * c->workgroups && piece[VM_DIM_K] <= c->cut.slice_depth &&
+           piece[VM_DIM_K] > DEEP_PIECE;
+}
+
 static vm_dimension too_much_work(const cutter *c)
 {
     const int64_t *piece = c->cut.piece;
     int64_t work =
         times(times(piece[VM_DIM_BATCH], piece[VM_DIM_M]), times(piece[VM_DIM_N], piece[VM_DIM_K]));
+    work = times(work, vm_product_cost(c->product, &c->device->target));
     if ((uint64_t)work <= c->device->work_budget)
         return VM_DIM_COUNT;
     if (piece[VM_DIM_BATCH] > 1)
         return VM_DIM_BATCH;
+    if (needs_its_tiles(c))
+        return VM_DIM_K;
     vm_dimension side = longer_side(c, 1);
     bool k_can = piece[VM_DIM_K] > LEAST_SLICE_STEPS * (int64_t)c->tiling->k;
     return side == VM_DIM_COUNT && k_can ? VM_DIM_K : side;
@@ -302,13 +316,14 @@ static bool is_crowded(const cutter *c)
 vkmat_status vm_cut_product(const vkmat_device *device, const vm_product *product,
                             const vm_method *method, bool repeated, vm_cut *cut)
 {
-    cutter c = {device, device->target.limit, product, &method->tiling, .repeated = repeated};
+    cutter c = {device,          device->target.limit, product,
+                &method->tiling, method->workgroups,   .repeated = repeated};
     c.gathers = is_crowded(&c);
     for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
         c.scratch_budget += times(1, vm_distinct_bytes(&product->view[operand]));
     for (vm_dimension dimension = 0; dimension < VM_DIM_COUNT; dimension++)
         c.cut.piece[dimension] = product->size[dimension];
-    VM_TRY(choose_slice_depth(&c, method->workgroups));
+    VM_TRY(choose_slice_depth(&c));
     for (vm_dimension dimension; (dimension = must_shrink(&c)) != VM_DIM_COUNT;)
         if (!halve(&c, dimension))
             return vm_unsupported(

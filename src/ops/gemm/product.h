@@ -34,6 +34,12 @@ static inline bool vm_product_has(const vm_product *product, vm_operand operand)
     return product->view[operand].type != VKMAT_TYPE_DEFAULT;
 }
 
+/* What one multiply-add counts for in the work budget. Most GPUs have few f64 units. */
+static inline int64_t vm_product_cost(const vm_product *product, const vkmat_target *target)
+{
+    return product->sum == VKMAT_F64 && vkmat_target_kind(target) != VKMAT_DEVICE_SOFTWARE ? 8 : 1;
+}
+
 vm_dimension vm_dimension_of(const vm_product *product, vm_operand operand, vm_axis axis);
 
 /* Keeps up to `count` indices from `start`. Along a sparse K, `start` is a multiple of 4. */

@@ -208,6 +208,7 @@ vkmat_status vm_add_gemm_step(vkmat_plan *plan, const vkmat_device *device,
     vm_step out = {
         .ranges = d.ranges, .range_count = d.range_count, .push = push, .push_size = 4 * used};
     count_workgroups(step, &out);
+    out.work *= (uint64_t)vm_product_cost(step->piece, &device->target);
     vm_recipe recipe = {vm_emit_gemm, &d.key, sizeof d.key, d.key.tiling.subgroup};
     VM_TRY(vm_plan_pipeline(plan, &recipe, &out.pipeline));
     if (pipeline)
