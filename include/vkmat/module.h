@@ -69,6 +69,7 @@ typedef struct vkmat_member {
     uint32_t is_address;   /* it is declared as a pointer */
     uint32_t is_read_only; /* then, whether what it leads to is */
     vkmat_type pointee;    /* then, the type of every scalar that it leads to, as in a block */
+    uint32_t reserved;
 } vkmat_member;
 VKMAT_API const vkmat_member *vkmat_block_member(const vkmat_block *block, uint32_t index);
 
@@ -76,6 +77,7 @@ typedef struct vkmat_spec_constant {
     const char *name;
     vkmat_view value; /* a scalar in host memory */
     uint32_t id;
+    uint32_t reserved;
 } vkmat_spec_constant;
 VKMAT_API const vkmat_spec_constant *vkmat_module_spec_constant(const vkmat_module *module,
                                                                 uint32_t index);

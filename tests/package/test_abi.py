@@ -35,6 +35,13 @@ def test_the_baseline_has_every_addition(abi):
     assert sorted(abi - BASELINE) == [], "record these with ./dev abi"
 
 
+def test_no_public_struct_has_implicit_padding():
+    """A later field could land in it, and an older caller's struct_size would not tell."""
+    folders = ["-I", ROOT / "include", "-isystem", cached("VKMAT_SDK_INCLUDE_DIR")]
+    headers = sorted((ROOT / "include/vkmat").glob("*.h"))
+    run(cached("CMAKE_C_COMPILER"), "-fsyntax-only", "-Werror=padded", *folders, *headers)
+
+
 @pytest.mark.parametrize(
     ("header", "before", "after", "fact"),
     [
