@@ -33,6 +33,8 @@ static void add_block(shader_data *data, const vkmat_block *block)
             snprintf(slot->key.chars, sizeof slot->key, "%u.%u", block->set, block->binding);
         else
             snprintf(slot->key.chars, sizeof slot->key, "%u", block->binding);
+    } else {
+        slot->aliased = true;
     }
     slot->written |= block->written;
 }
@@ -141,6 +143,15 @@ static outcome find_slot(const binder *b, const char *name, shader_slot **slot)
     return *slot ? SUCCESS : no_such_binding(b->data);
 }
 
+/* The results come back in the input's array, so its type must not round them. */
+static bool would_round_results(const shader_slot *slot)
+{
+    vkmat_type given = slot->array.type;
+    if (!slot->written || slot->optional || slot->aliased || !vkmat_type_is_float(slot->type))
+        return false;
+    return !vkmat_type_is_float(given) || vkmat_type_bits(given) <= vkmat_type_bits(slot->type);
+}
+
 static outcome take_input(const binder *b, assignment given)
 {
     shader_slot *slot = NULL;
@@ -151,7 +162,9 @@ static outcome take_input(const binder *b, assignment given)
     }
     if (slot->array.type)
         return bad_input("binding %s already has an --in", slot->key.chars);
-    return shader_values(b->session, given.value, slot->type, &slot->array);
+    TRY(shader_values(b->session, given.value, slot->type, &slot->array));
+    return would_round_results(slot) ? operand_convert(b->session, slot->type, &slot->array)
+                                     : SUCCESS;
 }
 
 static outcome find_result(const binder *b, const char *name, shader_slot **slot)

@@ -15,6 +15,7 @@ typedef struct shader_slot {
     const char *name; /* of its block; may be "" */
     vkmat_type type;  /* of the block's scalars, unless they differ */
     bool written, optional;
+    bool aliased;        /* several blocks share it, and the array's type chooses one */
     vkmat_view array;    /* absent until an option gives it */
     vkmat_view expected; /* of the array's shape, if there is an --expect */
     vkmat_view saved;    /* the type and shape of an --out */

@@ -73,6 +73,11 @@ outcome shader_values(tool_session *session, const char *text, vkmat_type type, 
     char *item = copy_text(session, text);
     if (!item)
         return SYSTEM_FAILED;
+    /* Members of different types may include integers, and every such type holds a u4. */
+    if (!type && operand_is_random(text)) {
+        TRY(operand_load(session, text, VKMAT_U4, array));
+        return array->type == VKMAT_U4 ? operand_convert(session, VKMAT_F64, array) : SUCCESS;
+    }
     type = type ? type : VKMAT_F64;
     int64_t count = split_numbers(item);
     if (!count)

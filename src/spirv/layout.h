@@ -42,6 +42,10 @@ vm_place vm_layout_place(const vm_layout *layout, int64_t position);
 /* The position of the (first) element that holds this byte; -1 for padding. */
 int64_t vm_layout_position(const vm_layout *layout, uint64_t offset);
 
+/* As vkmat_convert, but an integer destination refuses a fraction. The source is already checked.
+ */
+vkmat_status vm_convert_values(const vkmat_view *source, const vkmat_view *destination);
+
 /* `view` is a host view of the type and shape that the layout was made for. Packing zeroes the
  * padding. Either fails on a value that the other side's integers cannot hold. */
 vkmat_status vm_layout_pack(const vm_layout *layout, const vkmat_view *view, uint8_t *bytes);

@@ -1,11 +1,37 @@
 /* Moving values between plain arrays and blocks. */
 #include "spirv/runs.h"
+#include "tensor/type.h"
 #include "tensor/view.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static vkmat_status require_whole(const vkmat_view *source, vkmat_type to)
+{
+    double value = 0;
+    vkmat_view wide = vkmat_host_array(&value, VKMAT_F64, 0, NULL);
+    vkmat_view element = vkmat_host_array(source->host, source->type, 0, NULL);
+    vm_cursor at = vm_cursor_begin(source);
+    for (int64_t left = vm_view_count(source); left > 0; left--, vm_cursor_next(&at)) {
+        element.offset = at.offset;
+        VM_TRY(vkmat_convert(&element, &wide));
+        if (value != floor(value))
+            return vm_invalid("element %s is %.15g, which %s cannot hold",
+                              vm_index_text(at.index, source->rank).text, value,
+                              vkmat_type_name(to));
+    }
+    return VKMAT_OK;
+}
+
+vkmat_status vm_convert_values(const vkmat_view *source, const vkmat_view *destination)
+{
+    if (vkmat_type_is_float(source->type) && vm_type_is_integer(destination->type))
+        VM_TRY(require_whole(source, destination->type));
+    return vkmat_convert(source, destination);
+}
 
 /* A run's scalars as a view of the block. */
 static vkmat_view in_block(const vm_run *run, const uint8_t *bytes)
@@ -40,7 +66,7 @@ static vkmat_status move_runs(const vm_layout *layout, const vkmat_view *dense,
         vkmat_view block = in_block(run, bytes);
         vkmat_view array = in_array(run, dense);
         vkmat_status status =
-            to_block ? vkmat_convert(&array, &block) : vkmat_convert(&block, &array);
+            to_block ? vm_convert_values(&array, &block) : vm_convert_values(&block, &array);
         if (status != VKMAT_OK)
             return layout->run_count == 1 ? status
                                           : vm_fail(status, "in the member at byte %" PRId64 ", %s",
@@ -76,7 +102,7 @@ vkmat_status vm_runs_fill(const vm_layout *layout, const vkmat_view *view, uint8
         return move_runs(layout, view, bytes, true);
     vkmat_view dense;
     VM_TRY(allocate_like(layout, view, &dense));
-    vkmat_status status = vkmat_convert(view, &dense);
+    vkmat_status status = vm_convert_values(view, &dense);
     if (status == VKMAT_OK)
         status = move_runs(layout, &dense, bytes, true);
     free(dense.host);
@@ -97,7 +123,7 @@ vkmat_status vm_layout_unpack(const vm_layout *layout, const uint8_t *bytes, con
     VM_TRY(allocate_like(layout, view, &dense));
     vkmat_status status = move_runs(layout, &dense, bytes, false);
     if (status == VKMAT_OK)
-        status = vkmat_convert(&dense, view);
+        status = vm_convert_values(&dense, view);
     free(dense.host);
     return status;
 }

@@ -1,5 +1,6 @@
 /* Giving specialization constants their values. */
 #include "spirv/analysis.h"
+#include "spirv/layout.h"
 #include "tensor/type.h"
 #include "tensor/view.h"
 
@@ -26,7 +27,7 @@ static vkmat_status bits_as(const vkmat_view *value, vkmat_type type, uint64_t *
         return vm_invalid("the value is %s, not one element", vm_shape_of(value).text);
     uint64_t storage = 0;
     vkmat_view converted = vkmat_host_array(&storage, type, value->rank, value->shape);
-    VM_TRY(vkmat_convert(value, &converted));
+    VM_TRY(vm_convert_values(value, &converted));
     *bits = vm_element_bits(&converted, 0);
     /* SPIR-V extends the sign of a narrow signed literal. */
     uint64_t sign = (uint64_t)1 << (vkmat_type_bits(type) - 1);

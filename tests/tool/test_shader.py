@@ -158,3 +158,27 @@ def test_limits_of_a_dispatch_are_unsupported(tool):
     assert "WorkGroupCountY" in tool.refusal(*arguments, "--groups=1,65536", code=3)
     limit = "--limit=maxStorageBufferRange=65536"
     assert "maxStorageBufferRange" in tool.refusal(*arguments, limit, code=3)
+
+
+def in_place(tool, members, body):
+    source = f"#version 450\nlayout(binding = 0) buffer X {{ {members} }};\nvoid main() {{ {body} }}"
+    return ("shader", tool.file("in_place.comp", source))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u1", "f2"])
+def test_results_are_not_rounded_to_the_type_of_the_input(tool, dtype):
+    shader = in_place(tool, "float x[];", "x[1] += 1.0 / 4096;")
+    given = f"--in=X={tool.word(np.ones(2, dtype))}"
+    tool.run(*shader, given, "--out=X=x.npy", "--check")
+    assert np.load(tool.folder / "x.npy").tolist() == [1, 1 + 2**-12]
+    tool.run(*shader, given, "--expect=X=1,1", code=1)
+
+
+def test_a_fraction_never_becomes_an_integer(tool):
+    shader = in_place(tool, "uint n; float x;", "x += 0.5 * n;")
+    assert "2.5, which u32 cannot hold" in tool.refusal(*shader, "--in=X=2.5,1")
+    given = f"--in=X={tool.word(np.int32([3, 1]))}"
+    assert "2.5, which i32 cannot hold" in tool.refusal(*shader, given)
+    assert tool.json(*shader, "--in=X=3,1")["outputs"]["0"]["values"] == [3, 2.5]
+    for seed in range(3):
+        tool.run(*shader, "--in=X=random:2", "--seed", seed, "--check")
