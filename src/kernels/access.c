@@ -155,6 +155,21 @@ vkmat_value vm_words_of(vkmat_builder *b, const vkmat_value *words, uint32_t cou
                       : vkmat_ir_compose(b, vkmat_ir_vector(VKMAT_U32, count), words, count);
 }
 
+/* The two words of a 64-bit element. An infinity's bits, less one, are the largest value's. */
+static void encode_wide(vkmat_builder *b, vkmat_value x, vkmat_type type, bool saturate,
+                        vkmat_value *words)
+{
+    vkmat_value wide = ir_convert(b, x, type);
+    vkmat_value pair = vkmat_ir_bitcast(b, wide, vkmat_ir_vector(VKMAT_U32, 2));
+    words[0] = vkmat_ir_extract(b, pair, 0);
+    words[1] = vkmat_ir_extract(b, pair, 1);
+    if (!saturate || type != VKMAT_F64)
+        return;
+    vkmat_value infinite = vkmat_ir_unary(b, VKMAT_IR_IS_INF, wide);
+    for (int i = 0; i < 2; i++)
+        words[i] = vkmat_ir_select(b, infinite, ir_sub_u32(b, words[i], 1), words[i]);
+}
+
 vkmat_value vm_encode_run(vkmat_builder *b, const vkmat_value *values, uint32_t count,
                           vkmat_type type, bool saturate)
 {
@@ -163,10 +178,7 @@ vkmat_value vm_encode_run(vkmat_builder *b, const vkmat_value *values, uint32_t 
     for (uint32_t i = 0; i < count; i++) {
         vkmat_value *word = &words[i * bits / WORD_BITS];
         if (bits == 64) {
-            vkmat_value pair =
-                vkmat_ir_bitcast(b, ir_convert(b, values[i], type), vkmat_ir_vector(VKMAT_U32, 2));
-            word[0] = vkmat_ir_extract(b, pair, 0);
-            word[1] = vkmat_ir_extract(b, pair, 1);
+            encode_wide(b, values[i], type, saturate, word);
             continue;
         }
         vkmat_value code =

@@ -195,13 +195,9 @@ static bool same(double x, double y)
     return x == y || (isnan(x) && isnan(y));
 }
 
-/* Written out, gelu and silu of minus infinity are infinity times zero. */
 static bool results_from(const vm_product *product, double x, double actual)
 {
     vkmat_activation activation = product->spec->activation;
-    if (x == -INFINITY && activation > VKMAT_ACTIVATION_RELU &&
-        same(actual, stored(product, NAN, VKMAT_ROUND_TO_NEAREST_EVEN)))
-        return true;
     return same(actual, stored(product, activate(activation, x), VKMAT_ROUND_TO_NEAREST_EVEN));
 }
 

@@ -172,6 +172,17 @@ static void nan_and_infinity_must_agree(void **state)
         }
 }
 
+static void an_activation_of_minus_infinity_is_no_nan(void **state)
+{
+    (void)state;
+    vkmat_gemm_args args =
+        VKMAT_GEMM_ARGS(.a = ROW(VKMAT_F32, -INFINITY), .b = ROW(VKMAT_F32, 1),
+                        .d = ROW(VKMAT_F32, NAN), .activation = VKMAT_ACTIVATION_GELU);
+    assert_false(check_sampled(&args, 1, 0).passed);
+    set_value(args.d, 0, 0);
+    assert_true(check_sampled(&args, 1, 0).passed);
+}
+
 static void overflow_passes_only_where_it_can_happen(void **state)
 {
     (void)state;
@@ -202,6 +213,7 @@ int main(void)
         cmocka_unit_test(right_devices_pass),
         cmocka_unit_test(the_bound_is_nearly_attained),
         cmocka_unit_test(nan_and_infinity_must_agree),
+        cmocka_unit_test(an_activation_of_minus_infinity_is_no_nan),
         cmocka_unit_test(overflow_passes_only_where_it_can_happen),
         cmocka_unit_test(outputs_get_no_slack_beyond_their_rounding),
     };

@@ -171,3 +171,18 @@ def test_the_feed_forward_sample(tool):
     }
     assert 0 < errors["f32"] < 1e-5 < errors["f16"] < 2e-3 < errors["int8"] < 2e-2
     assert "encoder.layer.0" in tool.run(model, "x", program="sample_feed_forward", code=2).stderr
+
+
+@pytest.mark.parametrize(("dtype", "device"), [("f4", ()), ("f8", ("--device", "emu:rdna3"))])
+def test_saturation_clamps_to_the_largest_float(tool, dtype, device):
+    largest = np.finfo(dtype).max
+    a = np.array([[largest], [-np.inf], [np.nan], [3]], dtype)
+    result = gemm(tool, a, np.array([[2]], dtype), "--saturate", *device)
+    assert_array_equal(result.ravel(), [largest, -largest, np.nan, 6])
+
+
+@pytest.mark.parametrize("activation", ["gelu", "silu"])
+def test_an_activation_of_minus_infinity_is_zero(tool, activation):
+    a = np.float32([[-np.inf], [-3e38], [np.inf], [np.nan]])
+    result = gemm(tool, a, np.float32([[1]]), "--act", activation)
+    assert_array_equal(result.ravel(), [0, 0, np.inf, np.nan])

@@ -76,26 +76,42 @@ static vkmat_value total(vm_kernel *kernel, place at, vkmat_value sum)
     return value.id ? value : ir_zero(b, vkmat_ir_scalar(kernel->key->arithmetic));
 }
 
+static vkmat_value gelu(vkmat_builder *b, vkmat_ir_type type, vkmat_value x)
+{
+    vkmat_value scaled = ir_mul(b, x, vkmat_ir_float(b, type, 0.70710678118654752440));
+    return ir_mul(b, ir_mul(b, x, vkmat_ir_float(b, type, 0.5)),
+                  ir_add(b, vkmat_ir_float(b, type, 1), vkmat_ir_math(b, "erf", &scaled, 1)));
+}
+
+static vkmat_value silu(vkmat_builder *b, vkmat_ir_type type, vkmat_value x)
+{
+    vkmat_value negated = vkmat_ir_unary(b, VKMAT_IR_NEG, x);
+    return vkmat_ir_binary(
+        b, VKMAT_IR_DIVF, x,
+        ir_add(b, vkmat_ir_float(b, type, 1), vkmat_ir_math(b, "exp", &negated, 1)));
+}
+
+static vkmat_value zero_below(vkmat_builder *b, vkmat_value x, double limit, vkmat_value otherwise)
+{
+    vkmat_ir_type type = vkmat_ir_type_of(b, x);
+    return vkmat_ir_select(b, vkmat_ir_cmpf(b, VKMAT_CMPF_OLT, x, vkmat_ir_float(b, type, limit)),
+                           ir_zero(b, type), otherwise);
+}
+
 static vkmat_value activated(const vm_kernel *kernel, vkmat_value x)
 {
     vkmat_builder *b = kernel->b;
     vkmat_ir_type type = vkmat_ir_scalar(kernel->key->arithmetic);
     if (kernel->key->activation == VKMAT_ACTIVATION_NONE)
         return x;
-    vkmat_value zero = ir_zero(b, type);
     if (type.element == VKMAT_I32)
-        return vkmat_ir_combine(b, VKMAT_RMW_MAXS, x, zero);
+        return vkmat_ir_combine(b, VKMAT_RMW_MAXS, x, ir_zero(b, type));
     if (kernel->key->activation == VKMAT_ACTIVATION_RELU)
-        return vkmat_ir_select(b, vkmat_ir_cmpf(b, VKMAT_CMPF_OLT, x, zero), zero, x);
-    vkmat_value one = vkmat_ir_float(b, type, 1);
-    if (kernel->key->activation == VKMAT_ACTIVATION_GELU) {
-        vkmat_value scaled = ir_mul(b, x, vkmat_ir_float(b, type, 0.70710678118654752440));
-        return ir_mul(b, ir_mul(b, x, vkmat_ir_float(b, type, 0.5)),
-                      ir_add(b, one, vkmat_ir_math(b, "erf", &scaled, 1)));
-    }
-    vkmat_value negated = vkmat_ir_unary(b, VKMAT_IR_NEG, x);
-    return vkmat_ir_binary(b, VKMAT_IR_DIVF, x,
-                           ir_add(b, one, vkmat_ir_math(b, "exp", &negated, 1)));
+        return zero_below(b, x, 0, x);
+    /* From here down both round to zero, even in f64, but give NaN for minus infinity. */
+    const double vanishes = -800;
+    bool is_gelu = kernel->key->activation == VKMAT_ACTIVATION_GELU;
+    return zero_below(b, x, vanishes, is_gelu ? gelu(b, type, x) : silu(b, type, x));
 }
 
 static vkmat_value finished(vm_kernel *kernel, place at, vm_exact sum)
