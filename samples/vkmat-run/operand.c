@@ -3,6 +3,7 @@
 #include "files/files.h"
 #include "report.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,10 +81,37 @@ static void print_remark(const char *path, const char *text)
     notice("%s: %s", path, text);
 }
 
+/* The check starts from the converted operand, so it would not show this. */
+static outcome remark_on_overflow(const char *operand, const vkmat_view *from, const vkmat_view *to)
+{
+    if (from->type == to->type || !vkmat_type_is_float(to->type) || to->type == VKMAT_F64)
+        return SUCCESS;
+    double values[4096];
+    uint64_t count = array_count(to);
+    for (uint64_t done = 0; done < count; done += COUNT(values)) {
+        uint64_t part = count - done < COUNT(values) ? count - done : COUNT(values);
+        vkmat_view narrow = vkmat_host_matrix(to->host, to->type, 1, (int64_t)part);
+        vkmat_view wide = vkmat_host_matrix(values, VKMAT_F64, 1, (int64_t)part);
+        narrow.offset = (int64_t)done;
+        TRY_LIBRARY(vkmat_convert(&narrow, &wide));
+        for (uint64_t i = 0; i < part; i++) {
+            if (isfinite(values[i]) || !isfinite(array_value(from, done + i)))
+                continue;
+            notice("%s: %g is beyond the range of %s, and becomes %s", operand,
+                   array_value(from, done + i), vkmat_type_name(to->type),
+                   isnan(values[i]) ? "NaN" : "infinite");
+            return SUCCESS;
+        }
+    }
+    return SUCCESS;
+}
+
 outcome operand_read(tool_session *session, const char *operand, vkmat_type type, unsigned how,
                      vkmat_view *array)
 {
+    bool is_text = false;
     read_options options = {
+        .is_text = &is_text,
         .type = type,
         .round = type && how & READ_CONVERTED,
         .vector = how & READ_VECTOR,
@@ -96,7 +124,13 @@ outcome operand_read(tool_session *session, const char *operand, vkmat_type type
         TRY(array_read(operand, &options, array));
         TRY(session_keep(session, array->host, free));
     }
-    return options.round ? in_context(operand_convert(session, type, array), operand) : SUCCESS;
+    if (!options.round) {
+        session->f32_text = is_text && array->type == VKMAT_F32 ? operand : session->f32_text;
+        return SUCCESS;
+    }
+    vkmat_view original = *array;
+    TRY(in_context(operand_convert(session, type, array), operand));
+    return remark_on_overflow(operand, &original, array);
 }
 
 outcome operand_load(tool_session *session, const char *operand, vkmat_type type, vkmat_view *array)

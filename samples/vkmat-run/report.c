@@ -205,6 +205,9 @@ outcome check_outputs(const tool_session *session, const vkmat_view *result)
 {
     if (session->options.output)
         TRY(operand_can_save(session->options.output, result));
+    if (result && result->type == VKMAT_F64 && session->f32_text)
+        notice("%s: read as f32, though the result is f64; --type f64 keeps all its digits",
+               session->f32_text);
     return session->options.emit ? can_emit(session->options.emit) : SUCCESS;
 }
 

@@ -43,7 +43,8 @@ outcome report_or_save(tool_session *session, const char *key, const char *path,
 /* Saves the array if there is an -o, and otherwise reports it as "result". */
 outcome report_result(tool_session *session, const vkmat_view *array);
 
-/* Fails at once if -o or --emit could not be written, so that no long run is wasted. */
+/* Fails at once if -o or --emit could not be written, so that no long run is wasted. It also
+ * says so if an f64 result comes from text that was read as f32. */
 outcome check_outputs(const tool_session *session, const vkmat_view *result);
 /* Honours --emit, if it was given. `module` is NULL where no shader ran. */
 outcome emit_module(tool_session *session, const vkmat_module *module);

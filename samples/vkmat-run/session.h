@@ -18,6 +18,7 @@ typedef struct tool_session {
     json_t *result;         /* the object that --json prints at the end, after a failure too */
     struct possession *possessions;
     uint64_t random_operands; /* made so far, so that each gets different values */
+    const char *f32_text;     /* the latest text operand that was read as f32 by default */
     bool robust_access;       /* for session_open_device: the work is not vkmat's own */
     bool result_incomplete;   /* memory ran out while it was built */
 } tool_session;

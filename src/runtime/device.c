@@ -28,10 +28,16 @@ static vkmat_status check_subgroup_size(const vkmat_target *target, uint32_t siz
 {
     if (!size || vm_target_allows_subgroup_size(target, size))
         return VKMAT_OK;
+    uint64_t least = target->limit[VM_minSubgroupSize], most = target->limit[VM_maxSubgroupSize];
+    if (least == most)
+        return vm_unsupported("%s cannot require subgroup size %" PRIu32 ": it has only %" PRIu64,
+                              target->name, size, least);
+    bool can_choose = vm_target_allows_subgroup_size(target, (uint32_t)least);
     return vm_unsupported(
         "%s cannot require subgroup size %" PRIu32 ": it has the powers of two from %" PRIu64
-        " to %" PRIu64 ", and choosing needs subgroupSizeControl and computeFullSubgroups",
-        target->name, size, target->limit[VM_minSubgroupSize], target->limit[VM_maxSubgroupSize]);
+        " to %" PRIu64 "%s",
+        target->name, size, least, most,
+        can_choose ? "" : ", and choosing needs subgroupSizeControl and computeFullSubgroups");
 }
 
 static uint64_t budget(uint64_t given, uint64_t usual)

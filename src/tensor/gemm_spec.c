@@ -77,8 +77,9 @@ static vkmat_status resolve_sizes(vm_gemm_spec *spec)
         return resolve_sparse_depth(spec);
     if (columns_of(a) != spec->k)
         return vm_invalid("A is %s and B is %s: A's columns (%" PRId64
-                          ") must equal B's rows (%" PRId64 ")",
-                          vm_shape_of(a).text, vm_shape_of(b).text, columns_of(a), spec->k);
+                          ") must equal B's rows (%" PRId64 ")%s",
+                          vm_shape_of(a).text, vm_shape_of(b).text, columns_of(a), spec->k,
+                          columns_of(a) == columns_of(b) ? "; B transposed would fit" : "");
     return VKMAT_OK;
 }
 
@@ -138,8 +139,9 @@ static vkmat_status check_operand_type(vm_operand operand, vkmat_type type, bool
     if ((operand == VM_A_SCALE || operand == VM_B_SCALE) && !is_float)
         return vm_invalid("%s is %s; a scale must be a float", name, vkmat_type_name(type));
     if (integer_product && !fits_i32(type))
-        return vm_invalid("%s is %s; an integer product needs i32 or a narrower integer there",
-                          name, vkmat_type_name(type));
+        return vm_invalid("%s is %s; an integer product needs i32 or a narrower integer there%s",
+                          name, vkmat_type_name(type),
+                          is_float ? ", and a float D makes it a float product" : "");
     if (!is_float && !fits_i32(type))
         return vm_invalid("%s is %s; it must be a float, i32 or a narrower integer", name,
                           vkmat_type_name(type));

@@ -186,3 +186,22 @@ def test_an_activation_of_minus_infinity_is_zero(tool, activation):
     a = np.float32([[-np.inf], [-3e38], [np.inf], [np.nan]])
     result = gemm(tool, a, np.float32([[1]]), "--act", activation)
     assert_array_equal(result.ravel(), [0, 0, np.inf, np.nan])
+
+
+def test_a_conversion_that_overflows_is_mentioned(tool):
+    a = np.ones((1, 5000), "f4")
+    a[0, :2] = np.inf, np.nan
+    product = ("gemm", a, "random:5000x1", *CPU)
+    assert not tool.run(*product, "--type=f16").stderr
+    a[0, -1] = 1e6
+    for name, result in ("f16", "infinite"), ("e4m3", "NaN"):
+        said = tool.run(*product, "--type", name).stderr
+        assert f"1e+06 is beyond the range of {name}, and becomes {result}" in said
+
+
+def test_text_read_as_f32_into_an_f64_product_is_mentioned(tool):
+    row = tool.file("row.csv", "0.1,0.2\n")
+    assert "row.csv: read as f32" in tool.run("gemm", row, np.ones(2), *CPU).stderr
+    assert not tool.run("gemm", row, np.ones(2), "--type=f64", *CPU).stderr
+    assert not tool.run("gemm", row, np.ones(2, "f4"), *CPU).stderr
+    assert not tool.run("gemm", np.ones(2, "f4"), np.ones(2), *CPU).stderr

@@ -68,6 +68,8 @@ static outcome read_text(const byte_source *source, const read_options *options,
                          ? matrix_market_read(text, options, array)
                          : table_read(text, options, array);
     free(text);
+    if (options->is_text)
+        *options->is_text = true;
     if (result == SUCCESS && options->vector)
         array_flatten(array);
     return result;

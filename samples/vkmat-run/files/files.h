@@ -15,6 +15,7 @@ typedef struct read_options {
     decimal_mark decimal;
     /* Hears of what was read in a way that the user may not expect. May be NULL. */
     void (*remark)(const char *path, const char *text);
+    bool *is_text;    /* set if the file is text. May be NULL */
     const char *path; /* for remarks; set by array_read */
 } read_options;
 
