@@ -143,13 +143,23 @@ static outcome find_slot(const binder *b, const char *name, shader_slot **slot)
     return *slot ? SUCCESS : no_such_binding(b->data);
 }
 
+static bool is_64_bit_integer(vkmat_type type)
+{
+    return type == VKMAT_I64 || type == VKMAT_U64;
+}
+
 /* The results come back in the input's array, so its type must not round them. */
-static bool would_round_results(const shader_slot *slot)
+static vkmat_type type_for_results(const shader_slot *slot)
 {
     vkmat_type given = slot->array.type;
-    if (!slot->written || slot->optional || slot->aliased || !vkmat_type_is_float(slot->type))
-        return false;
-    return !vkmat_type_is_float(given) || vkmat_type_bits(given) <= vkmat_type_bits(slot->type);
+    if (!slot->written || slot->optional || slot->aliased)
+        return given;
+    if (!slot->type)
+        return is_64_bit_integer(given) ? given : VKMAT_F64;
+    if (!vkmat_type_is_float(slot->type)) /* its words may hold the array's bits */
+        return given == VKMAT_BOOL ? slot->type : given;
+    bool is_wider = vkmat_type_bits(given) > vkmat_type_bits(slot->type);
+    return is_wider && vkmat_type_is_float(given) ? given : slot->type;
 }
 
 static outcome take_input(const binder *b, assignment given)
@@ -163,8 +173,7 @@ static outcome take_input(const binder *b, assignment given)
     if (slot->array.type)
         return bad_input("binding %s already has an --in", slot->key.chars);
     TRY(shader_values(b->session, given.value, slot->type, &slot->array));
-    return would_round_results(slot) ? operand_convert(b->session, slot->type, &slot->array)
-                                     : SUCCESS;
+    return operand_convert(b->session, type_for_results(slot), &slot->array);
 }
 
 static outcome find_result(const binder *b, const char *name, shader_slot **slot)
@@ -233,7 +242,9 @@ static outcome take_expected(const binder *b, assignment given)
     if (slot->expected.type)
         return bad_input("binding %s already has an --expect", slot->key.chars);
     /* Text may have more digits than the block's type, and they count. */
-    return shader_values(b->session, given.value, VKMAT_F64, &slot->expected);
+    vkmat_type type = slot->array.type ? slot->array.type : slot->type;
+    return shader_values(b->session, given.value, is_64_bit_integer(type) ? type : VKMAT_F64,
+                         &slot->expected);
 }
 
 static outcome settle_expected(const binder *b, shader_slot *slot)

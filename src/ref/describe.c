@@ -32,7 +32,9 @@ static void describe_worst(const vkmat_report *report, vm_text *text)
     vm_text_append(text, "  worst at %s: got %.*g, expected %.*g",
                    vm_index_text(report->worst_index, report->rank).text, digits,
                    report->worst_actual, digits, report->worst_expected);
-    if (isfinite(error) && report->worst_bound > 0)
+    if (error == 0 && size >= 0x1p53)
+        vm_text_append(text, "; they differ in digits that an f64 cannot show");
+    else if (isfinite(error) && report->worst_bound > 0)
         vm_text_append(text, "; off by %.3g where %.3g is allowed", error, report->worst_bound);
     vm_text_append(text, "\n");
 }

@@ -160,8 +160,9 @@ def test_limits_of_a_dispatch_are_unsupported(tool):
     assert "maxStorageBufferRange" in tool.refusal(*arguments, limit, code=3)
 
 
-def in_place(tool, members, body):
-    source = f"#version 450\nlayout(binding = 0) buffer X {{ {members} }};\nvoid main() {{ {body} }}"
+def in_place(tool, members, body, preamble=""):
+    block = f"layout(binding = 0) buffer X {{ {members} }};"
+    source = f"#version 450\n{preamble}{block}\nvoid main() {{ {body} }}"
     return ("shader", tool.file("in_place.comp", source))
 
 
@@ -177,8 +178,22 @@ def test_results_are_not_rounded_to_the_type_of_the_input(tool, dtype):
 def test_a_fraction_never_becomes_an_integer(tool):
     shader = in_place(tool, "uint n; float x;", "x += 0.5 * n;")
     assert "2.5, which u32 cannot hold" in tool.refusal(*shader, "--in=X=2.5,1")
-    given = f"--in=X={tool.word(np.int32([3, 1]))}"
-    assert "2.5, which i32 cannot hold" in tool.refusal(*shader, given)
+    given = f"--in=X={tool.word(np.int64([3, 1]))}"
+    assert "2.5, which i64 cannot hold" in tool.refusal(*shader, given)
     assert tool.json(*shader, "--in=X=3,1")["outputs"]["0"]["values"] == [3, 2.5]
     for seed in range(3):
         tool.run(*shader, "--in=X=random:2", "--seed", seed, "--check")
+
+
+@pytest.mark.parametrize(("members", "dtype"), [("uint n; float x;", "f2"), ("uint n, m;", "?")])
+def test_an_integer_result_is_not_squeezed_into_the_type_of_the_input(tool, members, dtype):
+    shader = in_place(tool, members, "n += 16777216;")
+    report = tool.json(*shader, f"--in=X={tool.word(np.ones(2, dtype))}")
+    assert report["outputs"]["0"]["values"] == [2**24 + 1, 1]
+
+
+def test_expected_64_bit_integers_keep_every_digit(tool):
+    extension = "#extension GL_EXT_shader_explicit_arithmetic_types : require\n"
+    shader = (*in_place(tool, "int64_t x;", "x += 1;", extension), *RDNA3, f"--in=X={2**53}")
+    tool.run(*shader, f"--expect=X={2**53 + 1}")
+    assert "differ in digits" in tool.run(*shader, f"--expect=X={2**53}", code=1).stdout
