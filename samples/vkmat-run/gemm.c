@@ -5,7 +5,9 @@
 #include "sparse.h"
 #include "timing.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <vkmat/gemm.h>
 
 typedef struct gemm_settings {
@@ -131,15 +133,20 @@ static outcome load_scale(gemm_problem *problem, const char *operand, bool is_b,
     optional_number number;
     if (!operand)
         return SUCCESS;
-    bool wide = problem->a.type == VKMAT_F64 || problem->b.type == VKMAT_F64;
+    const gemm_settings *settings = problem->settings;
+    bool wide = problem->a.type == VKMAT_F64 || problem->b.type == VKMAT_F64 ||
+                settings->accumulator == VKMAT_F64 || settings->out_type == VKMAT_F64;
     vkmat_type type = wide ? VKMAT_F64 : VKMAT_F32;
     if (parse_number(operand, &number) == SUCCESS) {
+        double size = fabs(number.value);
+        if (!wide && isfinite(size) && size != 0 && (size > FLT_MAX || size < FLT_MIN))
+            return bad_input("the scale %s is outside the range of f32; add --acc f64", operand);
         TRY(operand_allocate(problem->session, &(vkmat_view){.type = VKMAT_F64}, scale));
         *(double *)scale->host = number.value;
         TRY(operand_convert(problem->session, type, scale));
     } else {
         /* Without blocks, a row and a column of text can mean only one thing. */
-        unsigned how = problem->settings->scale_block ? 0 : READ_VECTOR;
+        unsigned how = settings->scale_block ? 0 : READ_VECTOR;
         TRY(operand_read(problem->session, operand, type, how, scale));
     }
     while (scale->rank < 2)

@@ -205,3 +205,11 @@ def test_text_read_as_f32_into_an_f64_product_is_mentioned(tool):
     assert not tool.run("gemm", row, np.ones(2), "--type=f64", *CPU).stderr
     assert not tool.run("gemm", row, np.ones(2, "f4"), *CPU).stderr
     assert not tool.run("gemm", np.ones(2, "f4"), np.ones(2), *CPU).stderr
+
+
+@pytest.mark.parametrize("scale", [1e-50, 1e50])
+def test_a_scale_beyond_f32_needs_an_f64_accumulator(tool, scale):
+    one = np.ones(1, "f4")
+    product = (one, one, "--a-scale", scale, *CPU)
+    assert "outside the range of f32" in tool.refusal("gemm", *product)
+    assert gemm(tool, *product, "--acc=f64") == scale
