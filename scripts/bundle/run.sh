@@ -117,10 +117,11 @@ ln -s "$bundle"/lib/libvkmat* "$work/lib/"
 
 stage probe probe
 stage tests run_tests
-stage bench benchmark bench 130 --chart "$results/bench.svg"
-stage bandwidth within 40 bench_bandwidth --products 4000000 --rounds 3 --json "$work/bandwidth.json"
+# The benchmark has whatever the stages after it do not need.
+stage bench benchmark bench $((deadline - SECONDS - 180)) --chart "$results/bench.svg"
+stage bandwidth within 65 bench_bandwidth --products 4000000 --rounds 3 --json "$work/bandwidth.json"
 export VKMAT_TUNING_FILE=$results/tuning.json
 stage tune tune
-stage bench_tuned benchmark bench_tuned 70 --against cublas 'f*-8192' '*-gemv-16384' 'f[13]*-1024'
+stage bench_tuned benchmark bench_tuned 60 --against cublas 'f*-8192' '*-gemv-16384' 'f[13]*-1024'
 printf '\nsaved in %s after %d s\n' "$results" $SECONDS
 exit $failed
