@@ -18,7 +18,7 @@ typedef struct blocked {
 
     /* Of the step being emitted. */
     vm_steps step;
-    vkmat_value window[2][VM_MAX_PART];
+    vm_window window[2][VM_MAX_PART];
     vkmat_value loaded[2][VM_MAX_PART][RUN_ALONG_K];
 } blocked;
 
@@ -51,15 +51,17 @@ static void load_packed(blocked *s, vm_operand factor, uint32_t k, vkmat_value *
     if (k == 0) {
         vkmat_value tile = ir_div_u32(b, s->origin[factor], kernel->tile[factor]);
         vkmat_value step = ir_mul_u32(b, s->step.safe_k, kernel->tile[factor]);
-        s->window[factor][0] = vm_window(kernel, factor, vm_index(kernel, factor, tile, step));
+        s->window[factor][0] = vm_window_at(kernel, factor, vm_index(kernel, factor, tile, step));
+        for (uint32_t i = 1; i < s->part[factor]; i++)
+            s->window[factor][i] = s->window[factor][0];
     }
-    vkmat_value window = s->window[factor][0];
     uint32_t first = k * vm_packed_stride(tiling, factor, VM_DEPTH);
     uint32_t stride = vm_packed_stride(tiling, factor, VM_OUTER);
     for (uint32_t i = 0; i < s->part[factor]; i++)
-        values[i] = factor == VM_A
-                        ? vm_window_uniform(kernel, factor, window, first + i * stride)
-                        : vm_window_by_lane(kernel, factor, window, first + i * tiling->columns);
+        values[i] =
+            factor == VM_A
+                ? vm_window_uniform(kernel, &s->window[factor][i], first + i * stride)
+                : vm_window_by_lane(kernel, &s->window[factor][i], first + i * tiling->columns);
 }
 
 static void load_rows_by_address(blocked *s, uint32_t k, vkmat_value *values)
@@ -70,9 +72,9 @@ static void load_rows_by_address(blocked *s, uint32_t k, vkmat_value *values)
         if (k == 0) {
             vkmat_value row = ir_min(b, s->outer[VM_A][i], ir_sub_u32(b, kernel->extent[VM_A], 1));
             s->window[VM_A][i] =
-                vm_window(kernel, VM_A, vm_index(kernel, VM_A, row, s->step.safe_k));
+                vm_window_at(kernel, VM_A, vm_index(kernel, VM_A, row, s->step.safe_k));
         }
-        values[i] = vm_window_uniform(kernel, VM_A, s->window[VM_A][i], k);
+        values[i] = vm_window_uniform(kernel, &s->window[VM_A][i], k);
     }
 }
 
@@ -81,9 +83,9 @@ static void load_columns_by_address(blocked *s, uint32_t k, vkmat_value *values)
     vm_kernel *kernel = s->kernel;
     vkmat_value index =
         vm_index(kernel, VM_B, s->first_column, ir_add_u32(kernel->b, s->step.safe_k, k));
-    vkmat_value window = vm_window(kernel, VM_B, index);
+    vm_window window = vm_window_at(kernel, VM_B, index);
     for (uint32_t j = 0; j < s->part[VM_B]; j++)
-        values[j] = vm_window_by_lane(kernel, VM_B, window, j * kernel->invocations);
+        values[j] = vm_window_by_lane(kernel, &window, j * kernel->invocations);
 }
 
 static void load_neighbours(blocked *s, uint32_t k, vkmat_value *values)

@@ -9,7 +9,7 @@ typedef struct gemv {
     vm_kernel *kernel;
     vkmat_value origin[2];
     vm_sums sums;
-    vkmat_value window[2][VM_MAX_PART];
+    vm_window window[2][VM_MAX_PART];
 } gemv;
 
 /* `count` elements for each invocation, from `skip` past the start of a step. */
@@ -25,12 +25,13 @@ static void load(gemv *s, vm_operand factor, uint32_t line, const stretch *at, v
     vkmat_builder *b = kernel->b;
     vkmat_value outer = ir_add_u32(b, s->origin[factor], line);
     if (kernel->key->layout[factor].by_address && !at->guarded) {
-        vkmat_value *window = &s->window[factor][line];
+        vm_window *window = &s->window[factor][line];
         if (at->skip == 0) {
             outer = ir_min(b, outer, ir_sub_u32(b, kernel->extent[factor], 1));
-            *window = vm_window(kernel, factor, vm_index(kernel, factor, outer, at->step.safe_k));
+            *window =
+                vm_window_at(kernel, factor, vm_index(kernel, factor, outer, at->step.safe_k));
         }
-        values[0] = vm_window_by_lane(kernel, factor, *window, at->skip);
+        values[0] = vm_window_by_lane(kernel, window, at->skip);
         return;
     }
     vkmat_value own = ir_add_u32(b, ir_mul_u32(b, vm_lane(kernel), at->count), at->skip);

@@ -81,14 +81,21 @@ vkmat_value vm_block_scale(vm_kernel *kernel, const vm_run *element);
  * no value. */
 vkmat_value vm_factor_fetch(vm_kernel *kernel, const vm_run *run);
 
+/* ---- window.c ---- */
+
 /* A factor from one subgroup-uniform index on, through its address. */
-vkmat_value vm_window(vm_kernel *kernel, vm_operand factor, vkmat_value index);
+typedef struct vm_window {
+    vkmat_value array;
+    vkmat_type type;
+    vkmat_value latest; /* what it last loaded */
+    uint32_t latest_index;
+} vm_window;
+
+vm_window vm_window_at(vm_kernel *kernel, vm_operand factor, vkmat_value index);
 /* The element at `offset`, for every lane. */
-vkmat_value vm_window_uniform(vm_kernel *kernel, vm_operand factor, vkmat_value window,
-                              uint32_t offset);
+vkmat_value vm_window_uniform(vm_kernel *kernel, vm_window *window, uint32_t offset);
 /* The element at `offset` + lane. */
-vkmat_value vm_window_by_lane(vm_kernel *kernel, vm_operand factor, vkmat_value window,
-                              uint32_t offset);
+vkmat_value vm_window_by_lane(vm_kernel *kernel, vm_window *window, uint32_t offset);
 /* The invocation's place in a workgroup that is one row of workers. */
 vkmat_value vm_lane(const vm_kernel *kernel);
 

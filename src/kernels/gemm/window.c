@@ -1,0 +1,72 @@
+/* Reading a factor from addresses that are the same in every lane.
+ *
+ * lavapipe turns a load that differs by lane into a gather or a scalar loop. Uniform loads of
+ * neighbours, each picked by its lane, become one vector load instead, provided that the picking is
+ * done before any widening. */
+#include "kernels/gemm/kernel.h"
+
+#include "tensor/type.h"
+
+vkmat_value vm_lane(const vm_kernel *kernel)
+{
+    /* lavapipe knows each lane's number when it compiles, but not its local index. */
+    return vkmat_ir_builtin(
+        kernel->b, kernel->key->tiling.uniform ? VKMAT_IR_SUBGROUP_LANE : VKMAT_IR_LOCAL_INDEX, 0);
+}
+
+/* A packed factor is aligned, so it is read by vectors, which compile faster than scalars. */
+static uint32_t width_of(const vm_kernel *kernel)
+{
+    const vm_tiling *tiling = &kernel->key->tiling;
+    uint32_t width = 128 / vm_type(kernel->key->sum)->bits;
+    return tiling->packed && tiling->k >= width && tiling->columns >= width ? width : 1;
+}
+
+vm_window vm_window_at(vm_kernel *kernel, vm_operand factor, vkmat_value index)
+{
+    vkmat_builder *b = kernel->b;
+    const vm_matrix *matrix = &kernel->matrix[factor];
+    uint32_t bits = vm_type(matrix->array.type)->bits;
+    vkmat_value bytes = ir_mul(b, ir_convert(b, index, VKMAT_U64),
+                               vkmat_ir_int(b, vkmat_ir_scalar(VKMAT_U64), bits / 8));
+    vkmat_type stored = bits == 8 ? VKMAT_U8 : bits == 16 ? VKMAT_U16 : matrix->array.type;
+    vkmat_value array =
+        vkmat_ir_address(b, ir_add(b, matrix->address, bytes),
+                         vkmat_ir_vector(stored, width_of(kernel)), VKMAT_IR_READ_ONLY);
+    return (vm_window){array, matrix->array.type};
+}
+
+static vkmat_value stored_element(vm_kernel *kernel, vm_window *window, uint32_t offset)
+{
+    vkmat_builder *b = kernel->b;
+    uint32_t width = width_of(kernel);
+    if (!window->latest.id || window->latest_index != offset / width) {
+        window->latest_index = offset / width;
+        window->latest = ir_read(b, window->array, ir_u32(b, window->latest_index));
+    }
+    return vkmat_ir_extract(b, window->latest, offset % width);
+}
+
+static vkmat_value decoded(vm_kernel *kernel, const vm_window *window, vkmat_value stored)
+{
+    vkmat_builder *b = kernel->b;
+    if (vm_type(window->type)->bits < 32)
+        stored = vkmat_ir_decode(b, ir_convert(b, stored, VKMAT_U32), window->type);
+    return ir_convert(b, stored, kernel->key->sum);
+}
+
+vkmat_value vm_window_uniform(vm_kernel *kernel, vm_window *window, uint32_t offset)
+{
+    return decoded(kernel, window, stored_element(kernel, window, offset));
+}
+
+vkmat_value vm_window_by_lane(vm_kernel *kernel, vm_window *window, uint32_t offset)
+{
+    vkmat_builder *b = kernel->b;
+    vkmat_value lane = vm_lane(kernel);
+    vkmat_value picked = stored_element(kernel, window, offset);
+    for (uint32_t i = 1; i < kernel->invocations; i++)
+        picked = vkmat_ir_select(b, ir_equals_u32(b, lane, i),
+                                 stored_element(kernel, window, offset + i), picked);
+    return decoded(kernel, window, picked);
+}
