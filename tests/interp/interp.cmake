@@ -1,4 +1,5 @@
-target_link_libraries(interp_helpers PUBLIC vkmat::glsl)
+target_sources(interp_helpers PRIVATE $<TARGET_OBJECTS:vkmat_glsl>)
+target_link_libraries(interp_helpers PUBLIC vkmat_dep::glslang vkmat_dep::glslang-default-resource-limits)
 target_sources(interp_memory PRIVATE runtime/heap.c)
 target_link_options(interp_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 set_tests_properties(interp_assembly interp_cooperative interp_findings interp_fuzz interp_kernel
