@@ -36,6 +36,32 @@ static vkmat_value load(vkmat_builder *b, tile t, uint32_t index)
                               VKMAT_IR_BY_ROWS);
 }
 
+/* Each chain has its own A, and two Bs take turns. Otherwise a driver that emulates the instruction
+ * computes the product once, and seems many times faster than it is. */
+static void multiply_repeatedly(vkmat_builder *b, const vkmat_tuple *tuple, vkmat_value *sums)
+{
+    tile lefts = declare(b, tuple, 0);
+    tile rights = declare(b, tuple, 1);
+    tile addends = declare(b, tuple, 2);
+    vkmat_value left[VM_TUPLE_CHAINS];
+    for (uint32_t i = 0; i < VM_TUPLE_CHAINS; i++) {
+        left[i] = load(b, lefts, i);
+        sums[i] = vkmat_ir_variable(b, load(b, addends, i));
+    }
+    vkmat_value this_turn = vkmat_ir_variable(b, load(b, rights, 0));
+    vkmat_value next_turn = vkmat_ir_variable(b, load(b, rights, 1));
+
+    vkmat_ir_for(b, ir_u32(b, 0), ir_add_u32(b, ir_push_u32(b, "again"), 1), ir_u32(b, 1));
+    vkmat_value right = vkmat_ir_load(b, this_turn);
+    for (uint32_t i = 0; i < VM_TUPLE_CHAINS; i++)
+        vkmat_ir_store(b, sums[i],
+                       vkmat_ir_coop_multiply_add(b, left[i], right, vkmat_ir_load(b, sums[i]),
+                                                  tuple->saturating));
+    vkmat_ir_store(b, this_turn, vkmat_ir_load(b, next_turn));
+    vkmat_ir_store(b, next_turn, right);
+    vkmat_ir_end(b);
+}
+
 vkmat_status vm_emit_tuple(const vkmat_target *target, const vkmat_tuple *tuple,
                            vkmat_module **module)
 {
@@ -46,20 +72,8 @@ vkmat_status vm_emit_tuple(const vkmat_target *target, const vkmat_tuple *tuple,
     vkmat_builder_options options = VKMAT_BUILDER_OPTIONS(.target = target, .local_size = {size});
     vkmat_builder *b = NULL;
     VM_TRY(vkmat_builder_create(&options, &b));
-    vkmat_value left = load(b, declare(b, tuple, 0), 0);
-    vkmat_value right = load(b, declare(b, tuple, 1), 0);
-    tile addends = declare(b, tuple, 2);
     vkmat_value sums[VM_TUPLE_CHAINS];
-    for (uint32_t i = 0; i < VM_TUPLE_CHAINS; i++)
-        sums[i] = vkmat_ir_variable(b, load(b, addends, i));
-
-    vkmat_ir_for(b, ir_u32(b, 0), ir_add_u32(b, ir_push_u32(b, "again"), 1), ir_u32(b, 1));
-    for (uint32_t i = 0; i < VM_TUPLE_CHAINS; i++)
-        vkmat_ir_store(b, sums[i],
-                       vkmat_ir_coop_multiply_add(b, left, right, vkmat_ir_load(b, sums[i]),
-                                                  tuple->saturating));
-    vkmat_ir_end(b);
-
+    multiply_repeatedly(b, tuple, sums);
     tile results = declare(b, tuple, 3);
     vkmat_value first =
         ir_mul_u32(b, vkmat_ir_builtin(b, VKMAT_IR_WORKGROUP_ID, 0), VM_TUPLE_CHAINS);

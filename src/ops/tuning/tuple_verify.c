@@ -35,8 +35,8 @@ static vkmat_status make_operands(trial *t)
 {
     const vkmat_tuple *tuple = t->tuple;
     int64_t rows = (int64_t)VM_TUPLE_CHAINS * tuple->m;
-    VM_TRY(vm_made_up_matrix(tuple->a, tuple->m, tuple->k, &t->host[A]));
-    VM_TRY(vm_made_up_matrix(tuple->b, tuple->k, tuple->n, &t->host[B]));
+    VM_TRY(vm_made_up_matrix(tuple->a, rows, tuple->k, &t->host[A]));
+    VM_TRY(vm_made_up_matrix(tuple->b, 2 * (int64_t)tuple->k, tuple->n, &t->host[B]));
     VM_TRY(vm_made_up_matrix(tuple->c, rows, tuple->n, &t->host[C]));
     VM_TRY(vm_made_up_matrix(tuple->result, rows, tuple->n, &t->host[D]));
     /* The reference saturates to i32, not u32. */
@@ -63,7 +63,7 @@ static vkmat_dispatch_args dispatch_of(const trial *t, const uint32_t *again, ui
 
 static vkmat_view chains_of(const trial *t, const vkmat_view *view)
 {
-    const int64_t shape[] = {VM_TUPLE_CHAINS, t->tuple->m, t->tuple->n};
+    const int64_t shape[] = {VM_TUPLE_CHAINS, t->tuple->m, view->shape[1]};
     return vkmat_host_array(view->host, view->type == VKMAT_U32 ? VKMAT_I32 : view->type, 3, shape);
 }
 
@@ -74,8 +74,10 @@ static vkmat_status check(const trial *t, vkmat_report *report)
     VM_TRY(vkmat_dispatch(t->device, &dispatch));
     VM_TRY(vkmat_download(&t->bindings[D].view, &t->host[D]));
     vkmat_gemm_args args =
-        VKMAT_GEMM_ARGS(.a = t->host[A], .b = t->host[B], .c = chains_of(t, &t->host[C]),
-                        .d = chains_of(t, &t->host[D]), .saturate = t->tuple->saturating);
+        VKMAT_GEMM_ARGS(.a = chains_of(t, &t->host[A]),
+                        .b = vm_view_narrow(t->host[B], 0, 0, t->tuple->k),
+                        .c = chains_of(t, &t->host[C]), .d = chains_of(t, &t->host[D]),
+                        .saturate = t->tuple->saturating);
     if (vkmat_type_is_float(t->tuple->result))
         args.accumulator = t->tuple->result;
     return vkmat_gemm_check(&args, NULL, report);
