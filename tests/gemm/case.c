@@ -170,6 +170,7 @@ static void describe_plan(const vkmat_plan *plan, outcome *result)
     assert_non_null(taken);
     snprintf(result->taken, sizeof result->taken, "%.*s", (int)strcspn(taken, "\n"), taken);
     snprintf(result->kernel, sizeof result->kernel, "%s", vkmat_plan_kernel(plan));
+    result->ignored_file = strstr(taken, ".json: ignored: ") != NULL;
     result->scratch = vkmat_plan_scratch_size(plan);
 }
 

@@ -36,7 +36,8 @@ typedef struct gemm_case {
 
 typedef struct outcome {
     char kernel[128];
-    char taken[256]; /* its line of the explanation */
+    char taken[256];   /* its line of the explanation */
+    bool ignored_file; /* the explanation says that the tuning file was not read */
     uint64_t scratch, operand_bytes;
     uint64_t digest; /* of D's bits */
 } outcome;

@@ -116,9 +116,13 @@ static void a_bad_file_is_ignored_and_then_replaced(void **state)
     assert_string_equal(run_with_file("emu:apple-m1").kernel, WINNER);
     for (size_t i = 0; i < COUNT(bad); i++) {
         write_file(bad[i]);
-        assert_contains(run_with_file("emu:apple-m1").taken, "a default");
+        outcome result = run_with_file("emu:apple-m1");
+        assert_contains(result.taken, "a default");
+        assert_true(result.ignored_file);
         assert_ok(record("emu:apple-m1", 20, WINNER));
-        assert_string_equal(run_with_file("emu:apple-m1").kernel, WINNER);
+        result = run_with_file("emu:apple-m1");
+        assert_string_equal(result.kernel, WINNER);
+        assert_false(result.ignored_file);
     }
 }
 

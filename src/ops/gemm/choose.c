@@ -88,6 +88,8 @@ static void explain_taken(chooser *c, size_t index, const vm_method *method,
     for (size_t later = index + 1; later < c->candidates.count; later++)
         vm_text_append(text, "%s: not tried: ranked lower\n",
                        vm_tiling_name_of(&c->candidates.items[later].tiling).text);
+    if (c->candidates.ignored && *c->candidates.ignored)
+        vm_text_append(text, "%s\n", c->candidates.ignored);
     text->failed |= c->log.failed;
 }
 

@@ -27,6 +27,7 @@ typedef struct vm_rule {
 typedef struct vm_rules {
     vm_rule *items;
     size_t count, capacity;
+    char ignored[512]; /* why the user's file has no rules here; else empty */
 } vm_rules;
 
 /* Appends a document's rules. After a failure, `rules` has none of them. */

@@ -4,6 +4,7 @@
 #include "ops/tuning/rules.h"
 #include "runtime/device.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,16 +30,30 @@ static void release_table(void *table)
     free(table);
 }
 
+static vkmat_status read_rules_at(const char *path, const vkmat_target *target, vm_rules *table)
+{
+    json_error_t error;
+    json_t *document = json_load_file(path, 0, &error);
+    if (!document && json_error_code(&error) == json_error_cannot_open_file)
+        return VKMAT_OK;
+    if (!document)
+        return vm_invalid("it is not JSON in UTF-8 without a byte-order mark: line %d, column %d",
+                          error.line, error.column);
+    vkmat_status status = vm_rules_read(document, target, true, table);
+    json_decref(document);
+    return status;
+}
+
 /* A file that is missing, corrupt or of another version is ignored: it only ever holds advice. */
 static vkmat_status read_tuning_file(const vkmat_device *device, vm_rules *table)
 {
     char *path = NULL;
     VM_TRY(vm_table_path(device, &path));
-    json_t *document = path ? json_load_file(path, 0, NULL) : NULL;
+    vkmat_status status = path ? read_rules_at(path, &device->target, table) : VKMAT_OK;
+    if (status != VKMAT_OK)
+        snprintf(table->ignored, sizeof table->ignored, "%s: ignored: %s", path,
+                 vkmat_error_message());
     free(path);
-    vkmat_status status =
-        document ? vm_rules_read(document, &device->target, true, table) : VKMAT_OK;
-    json_decref(document);
     return status == VKMAT_ERROR_MEMORY ? status : VKMAT_OK;
 }
 
@@ -89,6 +104,7 @@ static void look_up(const vm_rules *table, const vm_product *product, vm_family 
 {
     const vm_rule *end = table->items + table->count;
     bool any = family == VM_FAMILY_COUNT;
+    candidates->ignored = table->ignored;
     for (const vm_rule *rule = table->items; rule < end; rule++)
         if (rule->for_this_device && vm_rule_covers(rule, product) &&
             (any || rule->tiling.family == family))

@@ -14,6 +14,7 @@ typedef struct vm_candidate {
 
 typedef struct vm_candidates {
     size_t count;
+    const char *ignored; /* why the tuning file was not read, if it exists; else NULL or empty */
     vm_candidate items[VM_MAX_CANDIDATES];
 } vm_candidates;
 
