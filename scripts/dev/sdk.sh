@@ -7,7 +7,8 @@ sdk=$VKMAT_DEV_DIR/env
 sdk_packages=(
     mesa-lavapipe=26.2.3 libvulkan-headers=1.4.341 libvulkan-loader=1.4.341
     vulkan-validation-layers=1.4.341 spirv-tools=2026.4 glslang=16.6
-    jansson=2.15 xxhash=0.8.3 cmocka=2.0 ninja pkg-config python=3.12 numpy ml_dtypes pytest)
+    jansson=2.15 xxhash=0.8.3 libarchive cmocka=2.0 ninja pkg-config
+    python=3.12 numpy ml_dtypes pytest)
 # Kept apart, because conda-forge has none as new as those that its SPIRV-Tools will live beside.
 spirv_headers=spirv-headers=1.4.350
 volk_tag=vulkan-sdk-1.4.321.0
