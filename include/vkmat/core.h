@@ -87,6 +87,8 @@ typedef enum vkmat_type {
     VKMAT_BOOL = 17, /* one byte, 0 or 1 */
     VKMAT_E2M1 = 18, /* OCP's FP4, packed as i4 is: no infinity or NaN, largest value 6 */
     VKMAT_E8M0 = 19, /* OCP's scale: 2^(bits - 127), or NaN. It can be read, but not rounded to */
+    VKMAT_C64 = 20,  /* complex: two f32, the real part first */
+    VKMAT_C128 = 21, /* two f64 */
 } vkmat_type;
 
 /* "f32", "i8" and so on; NULL for a value that names no type. */
@@ -94,7 +96,9 @@ VKMAT_API const char *vkmat_type_name(vkmat_type type);
 VKMAT_API vkmat_status vkmat_type_parse(const char *name, vkmat_type *type);
 /* 0 for a value that names no type. */
 VKMAT_API uint32_t vkmat_type_bits(vkmat_type type);
-VKMAT_API bool vkmat_type_is_float(vkmat_type type);
+VKMAT_API bool vkmat_type_is_float(vkmat_type type); /* and real */
+/* The type of a complex type's two parts. Any other type is its own. */
+VKMAT_API vkmat_type vkmat_type_real(vkmat_type type);
 
 /* What <float.h> says of float and double, for any float type. */
 typedef struct vkmat_float_info {

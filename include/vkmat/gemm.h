@@ -20,6 +20,27 @@ typedef enum vkmat_packing {
     VKMAT_PACKING_AWQ = 3,     /* B is [K, N / 8], and b_zero too, in the order 0 2 4 6 1 3 5 7 */
 } vkmat_packing;
 
+/* Flags that say what matrix an operand stands for. They describe the view as it is given, so
+ * transposing a view turns VKMAT_LOWER into VKMAT_UPPER. */
+typedef enum vkmat_structure {
+    /* The matrix is square, and nothing outside this triangle is read or written. A factor is zero
+     * there, unless it is mirrored. D's triangle is also C's. */
+    VKMAT_LOWER = 1,
+    VKMAT_UPPER = 2,
+    /* The triangle is mirrored. A Hermitian diagonal is real: its imaginary parts are taken as zero
+     * in A, B and C, and written as zero in D. */
+    VKMAT_SYMMETRIC = 4,
+    VKMAT_HERMITIAN = 8,
+    VKMAT_UNIT_DIAGONAL = 16, /* a triangular factor has ones there, which are not read */
+    VKMAT_CONJUGATE = 32,     /* any factor */
+    /* The triangular solve. With it on A, D solves A D = alpha B; on B, D B = alpha A. No inverse
+     * is formed, and there is no C. A zero on the diagonal gives infinities or NaNs. */
+    VKMAT_INVERSE = 64,
+    /* A symmetric or Hermitian D is P + P' + beta C, where P is alpha A B, and P' its transpose or
+     * its conjugate transpose. */
+    VKMAT_RANK_2K = 128,
+} vkmat_structure;
+
 /* A is [..., M, K], B is [..., K, N] and D is [..., M, N]; the leading axes of the inputs broadcast
  * to D's. A zeroed view is an absent operand. With beta 0, C is not read; with alpha 0, A and B are
  * not read. D may be C itself, or an operand of the expression, and overlaps no other input.
@@ -30,7 +51,10 @@ typedef enum vkmat_packing {
  *
  * Integer A and B without scales or zeros into an integer D make an integer product: it is summed
  * in i32, alpha and beta are integers, and the only activation is relu. Every other product is a
- * float product, rounded to D's type once, at the end. */
+ * float product, rounded to D's type once, at the end.
+ *
+ * A product with a complex operand or a vkmat_structure is alpha A B + beta C and no more, of plain
+ * float or complex operands. If one factor is triangular, D may be the other factor itself. */
 typedef struct vkmat_gemm_args {
     size_t struct_size;
     vkmat_view a, b, c, d;
@@ -44,8 +68,8 @@ typedef struct vkmat_gemm_args {
     /* When present, A is 2:4 sparse as vkmat_sparse_compress writes it: `a` holds the values. */
     vkmat_view a_positions;
     const char *kernel; /* a family ("coopmat", "tiled", ...) or a full name; default "auto" */
-    /* The least precision to sum in. Default: f64 with an f64 operand, i32 for integers, else f32.
-     */
+    /* The least precision to sum in. Default: f64 with an f64 or c128 operand, i32 for integers,
+     * else f32. */
     vkmat_type accumulator;
     vkmat_activation activation;
     /* Integer products: clamp the exact A B + C once instead of wrapping. Float products: a result
@@ -76,6 +100,9 @@ typedef struct vkmat_gemm_args {
      * allows floats that multiply integers or a block format to be rounded to 8 bits, with a scale
      * for each 32 along K, for integer dot products. */
     vkmat_type compute;
+    uint32_t a_structure, b_structure, d_structure; /* vkmat_structure flags */
+    uint32_t reserved;
+    double alpha_imaginary, beta_imaginary; /* `alpha` and `beta` are the real parts */
 } vkmat_gemm_args;
 #define VKMAT_GEMM_ARGS(...)                                                                       \
     {                                                                                              \
@@ -100,7 +127,7 @@ VKMAT_API vkmat_status vkmat_gemm_compile(vkmat_device *device, const vkmat_gemm
                                           const vkmat_gemm_args *most);
 
 /* The dense view, without memory, that D must fit: its shape, and args->d.type or else the
- * accumulator's type, which is f32 for an expression of integers. */
+ * accumulator's type. That is f32 for an expression of integers, and complex if an input is. */
 VKMAT_API vkmat_status vkmat_gemm_result(const vkmat_gemm_args *args, vkmat_view *d);
 
 /* Checks D against the CPU reference. Every view must be in host memory, and each input must hold

@@ -248,7 +248,7 @@ static bool multiplies_integers(const vm_gemm_spec *spec)
 static vkmat_status check_operand_type(vm_operand operand, vkmat_type type, bool integer_product)
 {
     const char *name = vm_operand_name(operand);
-    bool is_float = vkmat_type_is_float(type);
+    bool is_float = vkmat_type_is_float(vkmat_type_real(type));
     if (operand <= VM_B && !is_float && !is_small_integer(type))
         return vm_invalid(
             "%s is %s; a product takes floats, or i8, u8, i4 or u4, so convert it first", name,
@@ -276,7 +276,7 @@ static vkmat_status check_accumulator(const vm_gemm_spec *spec, vkmat_type asked
         asked != VKMAT_I32)
         return vm_invalid("the accumulator must be f64, f32, f16, bf16 or i32");
     for (vm_operand operand = VM_A; operand <= VM_B; operand++)
-        if (!vm_type_widens(value_type(spec, operand), asked) && asked != compute)
+        if (!vm_type_widens(vkmat_type_real(value_type(spec, operand)), asked) && asked != compute)
             return vm_invalid("%s is %s, which an accumulator of %s cannot hold",
                               vm_operand_name(operand), vkmat_type_name(value_type(spec, operand)),
                               vkmat_type_name(asked));
@@ -291,9 +291,9 @@ static vkmat_type choose_accumulator(const vm_gemm_spec *spec, vkmat_type asked,
     bool integer_result = d_type ? vm_type_is_integer(d_type) : !floats_by_default;
     if (multiplies_integers(spec) && integer_result)
         return VKMAT_I32;
-    bool any_f64 = d_type == VKMAT_F64;
+    bool any_f64 = vkmat_type_real(d_type) == VKMAT_F64;
     for (vm_operand operand = VM_A; operand < VM_D; operand++)
-        any_f64 |= spec->view[operand].type == VKMAT_F64;
+        any_f64 |= vkmat_type_real(spec->view[operand].type) == VKMAT_F64;
     if (any_f64)
         return VKMAT_F64;
     return vkmat_type_is_float(asked) ? asked : VKMAT_F32;
@@ -320,8 +320,9 @@ static vkmat_status check_integer_scalars(const vm_gemm_spec *spec)
 }
 
 /* Rounding such a factor to f32 would turn the whole result into zeros or infinities. */
-static vkmat_status check_fits_f32(const char *name, double value)
+static vkmat_status check_fits_f32(const char *name, double real, double imaginary)
 {
+    double value = fabs(imaginary) > fabs(real) ? imaginary : real;
     if (value != 0 && isfinite(value) && (fabs(value) < 0x1p-126 || fabs(value) > 0x1.fffffep127))
         return vm_invalid("%s is %g, outside the range of f32; ask for an f64 accumulator", name,
                           value);
@@ -332,16 +333,20 @@ static vkmat_status resolve_scalars(const vkmat_gemm_args *args, vm_gemm_spec *s
 {
     spec->alpha = args->alpha ? *args->alpha : 1;
     spec->beta = args->beta ? *args->beta : has(spec, VM_C);
+    spec->alpha_imaginary = args->alpha_imaginary;
+    spec->beta_imaginary = args->beta_imaginary;
     spec->batch_invariant = args->batch_invariant != 0;
     spec->saturate = args->saturate != 0;
     if (spec->beta != 0 && !has(spec, VM_C))
         return vm_invalid("beta is %g, but C is missing", spec->beta);
+    if (spec->beta_imaginary != 0 && !has(spec, VM_C))
+        return vm_invalid("beta_imaginary is %g, but C is missing", spec->beta_imaginary);
     if (spec->accumulator == VKMAT_I32)
         return check_integer_scalars(spec);
     if (spec->accumulator == VKMAT_F64)
         return VKMAT_OK;
-    VM_TRY(check_fits_f32("alpha", spec->alpha));
-    return check_fits_f32("beta", spec->beta);
+    VM_TRY(check_fits_f32("alpha", spec->alpha, spec->alpha_imaginary));
+    return check_fits_f32("beta", spec->beta, spec->beta_imaginary);
 }
 
 /* ---- The end of the epilogue ---- */
@@ -461,11 +466,13 @@ static vkmat_status resolve_output(const vkmat_view *d, vm_gemm_spec *spec)
 
 static void drop_unread_operands(vm_gemm_spec *spec)
 {
-    if (spec->beta == 0)
+    if (spec->beta == 0 && spec->beta_imaginary == 0)
         spec->view[VM_C] = (vkmat_view){0};
-    if (spec->alpha != 0 && spec->k != 0)
+    if ((spec->alpha != 0 || spec->alpha_imaginary != 0) && spec->k != 0)
         return;
     spec->k = 0;
+    spec->structure[VM_A] = spec->structure[VM_B] = 0;
+    spec->d_structure &= ~(uint32_t)VKMAT_RANK_2K;
     memset(spec->encoding, 0, sizeof spec->encoding);
     for (vm_operand operand = VM_A; operand <= VM_POSITIONS; operand++)
         if (!vm_is_like_d(operand))
@@ -476,6 +483,7 @@ static vkmat_status resolve_inputs(const vkmat_gemm_args *args, vm_gemm_spec *sp
 {
     VM_TRY(gather_inputs(args, spec));
     VM_TRY(resolve_sizes(args, spec));
+    VM_TRY(vm_gemm_resolve_structure(args, spec));
     VM_TRY(check_operand_type(VM_A, args->a.type, false));
     VM_TRY(check_operand_type(VM_B, value_type(spec, VM_B), false));
     VM_TRY(check_accumulator(spec, args->accumulator, args->compute));
@@ -504,7 +512,10 @@ vkmat_status vm_gemm_resolve(const vkmat_gemm_args *args, vm_gemm_spec *spec)
 
 bool vm_gemm_in_place(const vm_gemm_spec *spec, vm_operand operand)
 {
-    return has(spec, operand) && (operand == VM_C || vm_is_of_formula(operand)) &&
+    bool may_be_d = operand <= VM_B ? vm_is_triangular(spec->structure[VM_B - operand]) &&
+                                          !(spec->structure[operand] & VM_TRIANGLE)
+                                    : operand == VM_C || vm_is_of_formula(operand);
+    return has(spec, operand) && may_be_d &&
            vm_views_identical(&spec->view[operand], &spec->view[VM_D]);
 }
 
@@ -516,7 +527,9 @@ vkmat_status vkmat_gemm_result(const vkmat_gemm_args *args, vkmat_view *d)
     VM_TRY(vm_read_options("vkmat_gemm_args", args, &ours, sizeof ours));
     vm_gemm_spec spec;
     VM_TRY(resolve_inputs(&ours, &spec));
-    VM_TRY(result_shape(&spec, ours.d.type ? ours.d.type : spec.accumulator, &ours.d));
+    vkmat_type type =
+        vm_gemm_has_complex_input(&ours) ? vm_complex_of(spec.accumulator) : spec.accumulator;
+    VM_TRY(result_shape(&spec, ours.d.type ? ours.d.type : type, &ours.d));
     VM_TRY(vm_gemm_resolve(&ours, &spec));
     *d = ours.d;
     return VKMAT_OK;

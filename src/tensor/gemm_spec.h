@@ -3,6 +3,7 @@
 #define VM_TENSOR_GEMM_SPEC_H
 
 #include "tensor/expression.h"
+#include "tensor/type.h"
 #include "tensor/view.h"
 
 #include <vkmat/gemm.h>
@@ -90,7 +91,7 @@ static inline vm_span vm_stored_lines(uint32_t sharing, int64_t phase, int64_t s
 
 /* Every present view has D's rank and batch shape, broadcast by zero strides. What must not be read
  * is absent: C with beta 0, and A, B, their scales and positions with alpha 0 or K = 0. Then k is
- * 0. */
+ * 0, the factors have no structure, and D has no VKMAT_RANK_2K. */
 typedef struct vm_gemm_spec {
     vkmat_view view[VM_OPERAND_COUNT];
     int64_t m, n, k, batch;
@@ -100,6 +101,10 @@ typedef struct vm_gemm_spec {
         line_phase; /* of B's first column, among those that share; a panel may start anywhere */
     vkmat_type compute; /* as the caller gave it */
     double alpha, beta;
+    double alpha_imaginary, beta_imaginary; /* 0 unless D is complex, as it is if any operand is */
+    /* vkmat_structure flags, by factor and for D. Where the type is real there is no
+     * VKMAT_CONJUGATE, and VKMAT_HERMITIAN has become VKMAT_SYMMETRIC. */
+    uint32_t structure[2], d_structure;
     vkmat_type accumulator; /* i32 exactly for an integer product; else f64, f32, f16 or bf16 */
     /* The epilogue ends in `formula`, which has a float product's activation in it. */
     vm_formula formula;
@@ -118,6 +123,24 @@ static inline bool vm_gemm_is_exact(const vm_gemm_spec *spec)
     return spec->accumulator == VKMAT_I32 && !vm_expression_present(&spec->formula.form);
 }
 
+enum {
+    VM_TRIANGLE = VKMAT_LOWER | VKMAT_UPPER,
+    VM_MIRRORED = VKMAT_SYMMETRIC | VKMAT_HERMITIAN,
+};
+
+static inline bool vm_is_triangular(uint32_t structure)
+{
+    return structure & VM_TRIANGLE && !(structure & VM_MIRRORED);
+}
+
+/* Whether it has a structure or complex operands. Then it has only A, B, C and D, which are floats
+ * or complex, and no formula. */
+static inline bool vm_gemm_is_structured(const vm_gemm_spec *spec)
+{
+    return spec->structure[VM_A] || spec->structure[VM_B] || spec->d_structure ||
+           vm_type_is_complex(spec->view[VM_D].type);
+}
+
 /* D as the caller shaped it. */
 vkmat_view vm_gemm_given_d(const vm_gemm_spec *spec);
 
@@ -130,6 +153,12 @@ vkmat_status vm_gemm_resolve(const vkmat_gemm_args *args, vm_gemm_spec *spec);
  * may be rounded, once everything else is known. */
 vkmat_status vm_gemm_resolve_encodings(const vkmat_gemm_args *args, vm_gemm_spec *spec);
 vkmat_status vm_gemm_resolve_compute(vkmat_type compute, vm_gemm_spec *spec);
+
+/* gemm_structure.c. The spec has its inputs and sizes. If the product is structured, this holds it
+ * to the rules for that. */
+vkmat_status vm_gemm_resolve_structure(const vkmat_gemm_args *args, vm_gemm_spec *spec);
+/* Whether an input or a scalar is complex. */
+bool vm_gemm_has_complex_input(const vkmat_gemm_args *args);
 
 /* A type that holds a factor's every value, less its zero point and before its scales. */
 vkmat_type vm_unscaled_type(const vkmat_view *views, vm_encoding encoding, vm_operand factor);

@@ -12,8 +12,10 @@ const vm_type_info *vm_type(vkmat_type type)
 
 bool vm_type_widens(vkmat_type from, vkmat_type to)
 {
-    const vm_type_info *source = vm_type(from);
-    const vm_type_info *wide = vm_type(to);
+    if (vm_type_is_complex(from) && !vm_type_is_complex(to))
+        return false;
+    const vm_type_info *source = vm_type(vkmat_type_real(from));
+    const vm_type_info *wide = vm_type(vkmat_type_real(to));
     if (source->exponent_bits)
         return wide->exponent_bits >= source->exponent_bits &&
                wide->mantissa_bits >= source->mantissa_bits;
@@ -36,6 +38,11 @@ uint32_t vkmat_type_bits(vkmat_type type)
 bool vkmat_type_is_float(vkmat_type type)
 {
     return vm_type(type)->exponent_bits != 0;
+}
+
+vkmat_type vkmat_type_real(vkmat_type type)
+{
+    return vm_type_is_complex(type) ? vm_type(type)->part : type;
 }
 
 vkmat_status vkmat_float_describe(vkmat_type type, vkmat_float_info *info)

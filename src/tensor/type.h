@@ -4,14 +4,15 @@
 
 #include <vkmat/core.h>
 
-enum { VM_TYPE_COUNT = VKMAT_E8M0 + 1 };
+enum { VM_TYPE_COUNT = VKMAT_C128 + 1 };
 
 typedef struct vm_type_info {
     const char *name;
     uint32_t bits;
-    uint32_t exponent_bits; /* 0 for integers and bool */
+    uint32_t exponent_bits; /* 0 for integers, bool and complex types */
     uint32_t mantissa_bits; /* without the implicit one */
     bool is_signed;
+    vkmat_type part; /* of a complex type; else 0 */
     /* The rest is for floats. Patterns are without their sign. */
     bool has_infinity, has_nan;
     bool has_zero;          /* and denormals. A format without them has no mantissa either */
@@ -62,9 +63,21 @@ static inline int vm_largest_exponent(const vm_type_info *type)
     return (int)(type->largest_bits >> type->mantissa_bits) - type->bias;
 }
 
+static inline bool vm_type_is_complex(vkmat_type type)
+{
+    return vm_type(type)->part != VKMAT_TYPE_DEFAULT;
+}
+
+/* `part` is f32 or f64. */
+static inline vkmat_type vm_complex_of(vkmat_type part)
+{
+    return part == VKMAT_F64 ? VKMAT_C128 : VKMAT_C64;
+}
+
 static inline bool vm_type_is_integer(vkmat_type type)
 {
-    return vm_type(type)->bits && !vm_type(type)->exponent_bits && type != VKMAT_BOOL;
+    const vm_type_info *row = vm_type(type);
+    return row->bits && !row->exponent_bits && !row->part && type != VKMAT_BOOL;
 }
 
 /* Whether a computed value can be rounded to it. e8m0 has neither a sign nor a zero. */

@@ -21,4 +21,6 @@ const vm_type_info vm_types[VM_TYPE_COUNT] = {
     [VKMAT_BOOL] = {"bool", 8},
     [VKMAT_E2M1] = VM_FLOAT_ROW("e2m1", 4, 2, 1, VM_ALL_FINITE, 1),
     [VKMAT_E8M0] = VM_FLOAT_ROW("e8m0", 8, 8, 0, VM_LAST_IS_NAN, 0x1p-127),
+    [VKMAT_C64] = {"c64", 64, .is_signed = true, .part = VKMAT_F32},
+    [VKMAT_C128] = {"c128", 128, .is_signed = true, .part = VKMAT_F64},
 };

@@ -160,6 +160,15 @@ void vm_view_index_at(const vkmat_view *view, int64_t position, int64_t *index)
     }
 }
 
+vkmat_view vm_view_part(vkmat_view view, int64_t part)
+{
+    view.type = vkmat_type_real(view.type);
+    view.offset = 2 * view.offset + part;
+    for (uint32_t axis = 0; axis < view.rank; axis++)
+        view.stride[axis] *= view.shape[axis] > 1 ? 2 : 0;
+    return view;
+}
+
 vkmat_view vm_view_with_axis_last(vkmat_view view, uint32_t axis)
 {
     vkmat_view moved = view;

@@ -29,6 +29,9 @@ vkmat_view vm_view_narrow(vkmat_view view, uint32_t axis, int64_t start, int64_t
 /* The same elements, with that axis after the others. */
 vkmat_view vm_view_with_axis_last(vkmat_view view, uint32_t axis);
 
+/* The real parts of a complex view, or for `part` 1 the imaginary ones. */
+vkmat_view vm_view_part(vkmat_view view, int64_t part);
+
 /* The offset of the element with this row-major position. */
 int64_t vm_view_offset_at(const vkmat_view *view, int64_t position);
 
@@ -72,7 +75,7 @@ bool vm_views_overlap(const vkmat_view *x, const vkmat_view *y);
 /* The same elements in the same order. */
 bool vm_views_identical(const vkmat_view *x, const vkmat_view *y);
 
-/* An element's bits in host memory, at an offset that includes the view's own. */
+/* An element's bits in host memory, at an offset that includes the view's own. Not for c128. */
 uint64_t vm_element_bits(const vkmat_view *view, int64_t offset);
 void vm_element_set_bits(const vkmat_view *view, int64_t offset, uint64_t bits);
 /* Between host views of one type and shape; leaves the destination's padding alone. */

@@ -12,7 +12,7 @@ typedef union element {
     uint8_t u8;
     uint16_t u16;
     uint32_t u32;
-    uint64_t u64;
+    uint64_t u64, widest[2];
 } element;
 
 static unsigned char *byte_of_nibble(const vkmat_view *view, int64_t offset)
@@ -129,8 +129,10 @@ static void copy_run(const copy *job, int64_t from, int64_t to, axis run)
         copy_spaced(destination, source, run, 2);
     else if (size == 4)
         copy_spaced(destination, source, run, 4);
-    else
+    else if (size == 8)
         copy_spaced(destination, source, run, 8);
+    else
+        copy_spaced(destination, source, run, 16);
 }
 
 static void copy_tiles(const copy *job, int64_t from, int64_t to, axis rows, axis columns)

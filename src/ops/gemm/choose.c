@@ -331,6 +331,8 @@ static vkmat_status plan_product(vkmat_plan *plan, const vm_gemm_spec *spec,
         return plan_nothing(plan);
     if (device->is_reference)
         return plan_reference(plan, spec);
+    if (vm_gemm_is_structured(spec))
+        return vm_unsupported("no kernel takes a complex or structured product");
     c.subgroup_size = wishes->subgroup_size ? wishes->subgroup_size : device->subgroup_size;
     vm_product_of(spec, &c.product);
     VM_TRY(check_needs(&c));
