@@ -47,8 +47,7 @@ static const option_spec options[] = {
     [SCALAR] = {"scalar", "X", parse_number, AT(value), "the factor"},
     [PERM] = {"perm", "I,...", parse_integers, AT(perm),
               "the input's axis for each of the result's (default: the last two swap)"},
-    [AXIS] = {"axis", "N", parse_integer, AT(axis),
-              "the axis, counting from 0; for softmax and argmax, -1 is the last"},
+    [AXIS] = {"axis", "N", parse_integer, AT(axis), "the axis, counting from 0; -1 is the last"},
     [START] = {"start", "I,...", parse_integers, AT(start), "the first element, on each axis"},
     [SIZE] = {"size", "N,...", parse_integers, AT(size), "how many elements, on each axis"},
     [MULTIPLES] = {"multiples", "N,...", parse_integers, AT(multiples), "the repeats of each axis"},
@@ -238,6 +237,8 @@ static outcome load_arguments(tool_session *session, const op_settings *settings
                       .expression = session->options.expression,
                       .epsilon = settings->epsilon.given ? &settings->epsilon.value : NULL);
     TRY(load_inputs(session, settings->type, args));
+    if (args->axis < 0 && args->axis >= -(int32_t)args->inputs[0].rank)
+        args->axis += (int32_t)args->inputs[0].rank;
     if (settings->value.rounded_integer && !vkmat_type_is_float(args->inputs[0].type))
         return bad_input("--value passes through f64, which cannot hold this integer exactly");
     vkmat_view output;

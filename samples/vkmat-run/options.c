@@ -96,7 +96,12 @@ static const struct {
     {0, {"help", NULL, parse_flag, AT(help), "print this help", 'h'}},
 };
 
-enum { MOST_OPTIONS = 64, FIRST_LONG_CODE = 256, HELP_COLUMN = 26, HELP_WIDTH = 80 };
+enum {
+    MOST_OPTIONS = 64 + COUNT(shared),
+    FIRST_LONG_CODE = 256,
+    HELP_COLUMN = 26,
+    HELP_WIDTH = 80
+};
 
 /* A command's own options, and then the shared ones that it takes. */
 typedef struct option_list {

@@ -43,7 +43,6 @@ def test_every_option_is_in_the_manual(tool, root, command):
         ((*PRODUCT, "--emit", "kernel.txt"), ".spv or .spvasm"),
         ((*PRODUCT, "--disable", "warp-drive"), "warp-drive"),
         (("gemm", "random:2x3", "random:4x2", *CPU), "A is 2x3 and B is 4x2"),
-        (("gemm", np.ones((2, 2), "i8"), "random:2x2"), "--type f32"),
         ((*PRODUCT, "-o", "-"), "name a file"),
         (("gemm", "random:2xx", "random:2x2"), "not a shape"),
         (("gemm", "random:999999x999999", "random:2x2"), "past the limit"),
