@@ -149,6 +149,7 @@ VKMAT_API vkmat_status vkmat_module_set_member(const vkmat_module *module, const
 /* Between a plain host array and the bytes of a binding's block, as vkmat_dispatch does it.
  *
  * The array's elements, in row-major order, are the block's scalars in the order of declaration.
+ * A complex array is a real one with a last axis for its two parts, so it fills an array of vec2.
  * Matrices are indexed [row, column] whatever their layout, and a runtime array takes what is left.
  * In a module from HLSL or Slang, those are the source's rows, which SPIR-V calls columns.
  * Values are converted to the block's types. But an unpadded block of one integer type takes the

@@ -49,7 +49,8 @@ VKMAT_API vkmat_status vkmat_view_broadcast(const vkmat_view *view, const int64_
 
 /* Copies between two host views of one shape that do not overlap. Where the types differ each value
  * is rounded to nearest even. One that then lies outside the range of an integer or of e2m1, or
- * that e8m0 does not hold exactly, is an error naming its place, and nothing is written. */
+ * that e8m0 does not hold exactly, is an error naming its place, and nothing is written. So is an
+ * imaginary part other than 0 for a real destination. */
 VKMAT_API vkmat_status vkmat_convert(const vkmat_view *source, const vkmat_view *destination);
 
 #endif

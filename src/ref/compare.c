@@ -97,6 +97,8 @@ vkmat_status vkmat_compare(const vkmat_view *actual, const vkmat_view *expected,
     VM_TRY(vm_read_options("vkmat_check_options", options, &ours, sizeof ours));
     VM_TRY(vm_view_check_host("the result", actual));
     VM_TRY(vm_view_check_host("the expected array", expected));
+    VM_TRY(vm_require_real("the result", actual->type, "a comparison"));
+    VM_TRY(vm_require_real("the expected array", expected->type, "a comparison"));
     if (!vm_views_same_shape(actual, expected))
         return vm_invalid("the result is %s, but the expected array is %s",
                           vm_shape_of(actual).text, vm_shape_of(expected).text);

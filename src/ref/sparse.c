@@ -137,6 +137,7 @@ static vkmat_status check_parts(const vkmat_view *const *part)
 {
     for (int i = 0; i < PARTS; i++)
         VM_TRY(vm_view_check_host(part_names[i], part[i]));
+    VM_TRY(vm_require_real("dense", part[DENSE]->type, "the 2:4 sparse form"));
     if (part[DENSE]->rank == 0)
         return vm_invalid("dense is a scalar; it must be a vector, a matrix or a batch of them");
     VM_TRY(check_part(part, VALUES, part[DENSE]->type, KEPT));

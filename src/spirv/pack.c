@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static vkmat_status require_whole(const vkmat_view *source, vkmat_type to)
+static vkmat_status require_whole(vkmat_view real, vkmat_type to)
 {
+    const vkmat_view *source = &real;
     double value = 0;
     vkmat_view wide = vkmat_host_array(&value, VKMAT_F64, 0, NULL);
     vkmat_view element = vkmat_host_array(source->host, source->type, 0, NULL);
@@ -28,8 +29,8 @@ static vkmat_status require_whole(const vkmat_view *source, vkmat_type to)
 
 vkmat_status vm_convert_values(const vkmat_view *source, const vkmat_view *destination)
 {
-    if (vkmat_type_is_float(source->type) && vm_type_is_integer(destination->type))
-        VM_TRY(require_whole(source, destination->type));
+    if (vkmat_type_is_float(vkmat_type_real(source->type)) && vm_type_is_integer(destination->type))
+        VM_TRY(require_whole(vm_view_real(*source), destination->type));
     return vkmat_convert(source, destination);
 }
 
@@ -128,15 +129,18 @@ vkmat_status vm_layout_unpack(const vm_layout *layout, const uint8_t *bytes, con
     return status;
 }
 
+/* `scalars` is the array as the block takes it. */
 static vkmat_status layout_at(const vkmat_module *module, uint32_t set, uint32_t binding,
-                              const vkmat_view *array, vm_layout **layout)
+                              const vkmat_view *array, vkmat_view *scalars, vm_layout **layout)
 {
     VM_REQUIRE(module);
     VM_REQUIRE(array);
     VM_TRY(vm_view_check("the array", array));
+    *scalars = *array;
+    VM_TRY(vm_view_split_complex("the array", scalars));
     vm_descriptor descriptor;
     VM_TRY(vm_descriptor_at(module, set, binding, &descriptor));
-    return vm_layout_create(module, &descriptor, array, layout);
+    return vm_layout_create(module, &descriptor, scalars, layout);
 }
 
 vkmat_status vkmat_module_packed_size(const vkmat_module *module, uint32_t set, uint32_t binding,
@@ -144,7 +148,7 @@ vkmat_status vkmat_module_packed_size(const vkmat_module *module, uint32_t set, 
 {
     VM_REQUIRE(size);
     vm_layout *layout = NULL;
-    VM_TRY(layout_at(module, set, binding, array, &layout));
+    VM_TRY(layout_at(module, set, binding, array, &(vkmat_view){0}, &layout));
     *size = layout->size;
     vm_layout_destroy(layout);
     return VKMAT_OK;
@@ -155,14 +159,15 @@ static vkmat_status move_block(const vkmat_module *module, uint32_t set, uint32_
 {
     VM_REQUIRE(bytes);
     vm_layout *layout = NULL;
-    VM_TRY(layout_at(module, set, binding, array, &layout));
+    vkmat_view scalars;
+    VM_TRY(layout_at(module, set, binding, array, &scalars, &layout));
     vkmat_status status = vm_view_check_host("the array", array);
     if (status == VKMAT_OK && size < layout->size)
         status = vm_invalid("the block takes %" PRIu64 " bytes, but only %" PRIu64 " were given",
                             layout->size, size);
     if (status == VKMAT_OK)
-        status = to_block ? vm_layout_pack(layout, array, bytes)
-                          : vm_layout_unpack(layout, bytes, array);
+        status = to_block ? vm_layout_pack(layout, &scalars, bytes)
+                          : vm_layout_unpack(layout, bytes, &scalars);
     vm_layout_destroy(layout);
     return status;
 }
@@ -254,18 +259,20 @@ vkmat_status vkmat_module_set_member(const vkmat_module *module, const vkmat_blo
     if (!is_used(module, block))
         return vm_invalid("the block is not one that the module's entry point uses");
     VM_TRY(vm_view_check_host("the value", value));
+    vkmat_view scalars = *value;
+    VM_TRY(vm_view_split_complex("the value", &scalars));
     vm_subject subject;
     uint64_t offset = 0;
     VM_TRY(follow_path(module, block, name, &subject, &offset));
     bool is_push = block->kind == VKMAT_BLOCK_PUSH;
     uint64_t needed = is_push ? module->push_size : block->size;
     vm_layout layout = {0};
-    vkmat_status status = vm_find_runs(module, &subject, vm_view_count(value), &layout);
+    vkmat_status status = vm_find_runs(module, &subject, vm_view_count(&scalars), &layout);
     if (status == VKMAT_OK && (size < needed || size < offset + layout.size))
         status = vm_invalid("%s %" PRIu64 " bytes, but only %zu were given",
                             is_push ? "the push constants take" : "the block takes", needed, size);
     if (status == VKMAT_OK)
-        status = vm_runs_fill(&layout, value, (uint8_t *)bytes + offset);
+        status = vm_runs_fill(&layout, &scalars, (uint8_t *)bytes + offset);
     free(layout.runs);
     return status == VKMAT_ERROR_INVALID
                ? vm_invalid("%s %s: %s", is_push ? "push constant" : "member", name,

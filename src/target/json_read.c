@@ -84,7 +84,7 @@ static vkmat_status read_type(const json_t *object, const char *key, vkmat_type 
     char name[256] = "";
     VM_TRY(read_text(object, key, name));
     VM_TRY(vkmat_type_parse(name, type));
-    if (vkmat_type_bits(*type) < 8 || *type == VKMAT_BOOL)
+    if (vkmat_type_bits(*type) < 8 || *type == VKMAT_BOOL || vkmat_type_real(*type) != *type)
         return vm_invalid("there are no cooperative matrices of %s", name);
     return VKMAT_OK;
 }

@@ -397,6 +397,9 @@ static char letter_of(uint32_t operand)
 static vkmat_status take_operand(parser *p, const vkmat_view *view, uint32_t operand,
                                  vm_formula *formula)
 {
+    char name[] = "operand a";
+    name[sizeof name - 2] = letter_of(operand);
+    VM_TRY(vm_require_real(name, view->type, "an expression"));
     if (view->rank != 0 || view->buffer || !view->host) {
         p->leaf[operand] = (uint8_t)(VM_TERM_ARRAY + formula->array_count);
         formula->array_operand[formula->array_count++] = (uint8_t)operand;

@@ -97,6 +97,13 @@ static vkmat_status check_common(const vm_op_rules *rules, const vkmat_op_args *
     return VKMAT_OK;
 }
 
+static vkmat_status check_type(const vm_op_spec *spec, uint32_t operand, vkmat_type type)
+{
+    if (spec->rules->takes_complex || !vm_type_is_complex(type))
+        return VKMAT_OK;
+    return vm_require_real(vm_op_operand(spec, operand).text, type, spec->rules->name);
+}
+
 static vkmat_status fill_in(const vkmat_op_args *args, vm_op_spec *spec)
 {
     spec->kind = args->kind;
@@ -106,9 +113,11 @@ static vkmat_status fill_in(const vkmat_op_args *args, vm_op_spec *spec)
     spec->input_count = args->input_count;
     for (uint32_t i = 0; i < args->input_count; i++) {
         VM_TRY(vm_view_check(vm_op_operand(spec, i).text, &args->inputs[i]));
+        VM_TRY(check_type(spec, i, args->inputs[i].type));
         spec->inputs[i] = args->inputs[i];
     }
-    return spec->rules->infer(args, spec);
+    VM_TRY(spec->rules->infer(args, spec));
+    return check_type(spec, spec->input_count, spec->output.type);
 }
 
 static vkmat_status take_output(const vkmat_view *output, vm_op_spec *spec)

@@ -21,6 +21,7 @@ typedef struct vm_op_rules {
     /* For a kind whose input VM_INDICES holds indices: checks them, once they are on the host. They
      * are checked even if the output is empty. */
     vkmat_status (*check_indices)(const vm_op_spec *spec);
+    bool takes_complex;
 } vm_op_rules;
 
 /* What a row operation reads or writes. A row too long for one workgroup, or for the memory budget,

@@ -169,6 +169,35 @@ vkmat_view vm_view_part(vkmat_view view, int64_t part)
     return view;
 }
 
+vkmat_view vm_view_real(vkmat_view view)
+{
+    return vm_type_is_complex(view.type) ? vm_view_part(view, 0) : view;
+}
+
+vkmat_status vm_view_split_complex(const char *name, vkmat_view *view)
+{
+    if (!vm_type_is_complex(view->type))
+        return VKMAT_OK;
+    VM_TRY(vm_view_check(name, view));
+    if (view->rank == VKMAT_MAX_RANK)
+        return vm_invalid("%s is complex and has rank %d, which leaves no axis for its two parts; "
+                          "reshape it",
+                          name, VKMAT_MAX_RANK);
+    *view = vm_view_part(*view, 0);
+    view->shape[view->rank] = 2;
+    view->stride[view->rank++] = 1;
+    return VKMAT_OK;
+}
+
+vkmat_status vm_require_real(const char *name, vkmat_type type, const char *user)
+{
+    if (!vm_type_is_complex(type))
+        return VKMAT_OK;
+    return vm_invalid("%s is %s, but %s takes real numbers. Its real parts are an %s view with "
+                      "twice the offset and strides, and its imaginary parts start one further on",
+                      name, vkmat_type_name(type), user, vkmat_type_name(vkmat_type_real(type)));
+}
+
 vkmat_view vm_view_with_axis_last(vkmat_view view, uint32_t axis)
 {
     vkmat_view moved = view;

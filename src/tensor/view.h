@@ -31,6 +31,13 @@ vkmat_view vm_view_with_axis_last(vkmat_view view, uint32_t axis);
 
 /* The real parts of a complex view, or for `part` 1 the imaginary ones. */
 vkmat_view vm_view_part(vkmat_view view, int64_t part);
+/* Any view's real parts: a real view is its own. */
+vkmat_view vm_view_real(vkmat_view view);
+/* Makes a complex view a real one with a last axis of its two parts, and leaves any other as it is.
+ * It checks the view first. */
+vkmat_status vm_view_split_complex(const char *name, vkmat_view *view);
+/* Refuses a complex type, and says how to view the parts. `user` is what needs real numbers. */
+vkmat_status vm_require_real(const char *name, vkmat_type type, const char *user);
 
 /* The offset of the element with this row-major position. */
 int64_t vm_view_offset_at(const vkmat_view *view, int64_t position);

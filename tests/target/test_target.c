@@ -282,6 +282,7 @@ static void a_bad_profile_is_refused_with_the_cause(void **state)
         {"tuples", "m", "0", "tuple 1: \"m\" must be"},
         {"tuples", "a", "\"f17\"", "tuple 1: unknown type 'f17'"},
         {"tuples", "a", "\"i4\"", "no cooperative matrices of i4"},
+        {"tuples", "b", "\"c64\"", "no cooperative matrices of c64"},
         {"tuples", "scope", "\"workgroup\"", "needs \"invocations\""},
     };
     for (size_t i = 0; i < COUNT(bad); i++)

@@ -1,1 +1,1 @@
-set_tests_properties(tensor_view PROPERTIES LABELS host)
+set_tests_properties(tensor_complex tensor_view PROPERTIES LABELS host)

@@ -126,22 +126,24 @@ static vkmat_status add_bound(vm_dispatch *dispatch, uint32_t set, uint32_t bind
         return vm_invalid("%s is given twice", bound->name);
     if (!vm_view_present(&bound->view))
         return vm_invalid("%s is missing: the shader uses it, and no view was given", bound->name);
-    return VKMAT_OK;
+    return vm_view_split_complex(bound->name, &bound->view);
 }
 
 static vkmat_status match_expected(const vm_dispatch *dispatch, const vkmat_binding *expected)
 {
     VM_TRY(vm_view_check_host("an expected array", &expected->view));
+    vkmat_view scalars = expected->view;
+    VM_TRY(vm_view_split_complex("an expected array", &scalars));
     for (uint32_t i = 0; i < dispatch->bound_count; i++) {
         vm_bound *bound = &dispatch->bound[i];
         if (bound->descriptor->set != expected->set ||
             bound->descriptor->binding != vm_plain_binding(expected->binding) ||
             !bound->descriptor->written)
             continue;
-        if (!vm_views_same_shape(&bound->view, &expected->view))
+        if (!vm_views_same_shape(&bound->view, &scalars))
             return vm_invalid("%s is %s, but its expected array is %s", bound->name,
-                              vm_shape_of(&bound->view).text, vm_shape_of(&expected->view).text);
-        bound->expected = expected->view;
+                              vm_shape_of(&bound->view).text, vm_shape_of(&scalars).text);
+        bound->expected = scalars;
         return VKMAT_OK;
     }
     return vm_invalid("binding %u.%s has an expected array, but the shader does not write to it",

@@ -65,7 +65,12 @@ static vkmat_status read_type(const json_t *name, vkmat_type *type)
 {
     if (name && !json_is_string(name))
         return vm_invalid("a type is not a string");
-    return name ? vkmat_type_parse(json_string_value(name), type) : VKMAT_OK;
+    if (name)
+        VM_TRY(vkmat_type_parse(json_string_value(name), type));
+    if (vkmat_type_real(*type) != *type)
+        return vm_invalid("a rule is for %s, but complex products follow the rules for %s",
+                          vkmat_type_name(*type), vkmat_type_name(vkmat_type_real(*type)));
+    return VKMAT_OK;
 }
 
 static vkmat_status read_factor(const json_t *name, vkmat_type *type, vkmat_format *format)

@@ -280,6 +280,12 @@ static vkmat_status read_tune_options(const vkmat_tune_options *given, vkmat_tun
         options->seconds = DEFAULT_SECONDS;
     if (options->b_format && options->b_type)
         return vm_invalid("vkmat_tune_options: B has either a b_type or a b_format");
+    const vkmat_type types[] = {options->a_type, options->b_type};
+    for (size_t i = 0; i < VM_COUNT(types); i++)
+        if (vkmat_type_real(types[i]) != types[i])
+            return vm_invalid("a %s product runs on the kernels of %s, so tune that type",
+                              vkmat_type_name(types[i]),
+                              vkmat_type_name(vkmat_type_real(types[i])));
     bool any = options->m || options->n || options->k;
     if (any && (options->m < 1 || options->n < 1 || options->k < 1))
         return vm_invalid("a problem to tune needs M, N and K of at least 1");

@@ -75,6 +75,8 @@ static const char *broken_rule(vkmat_ir_type type)
         return "its element names no type";
     if (vkmat_type_bits(type.element) < 8 || type.element == VKMAT_E8M0)
         return "4-bit types and e8m0 are held in a u32, with vkmat_ir_decode and vkmat_ir_encode";
+    if (vm_type_is_complex(type.element))
+        return "SPIR-V has no complex numbers; use a vector of two floats";
     switch (type.form) {
     case VKMAT_IR_SCALAR:
         return NULL;
