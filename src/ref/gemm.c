@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/status.h"
 #include "ref/product.h"
+#include "ref/structure.h"
 #include "ref/tally.h"
 #include "tensor/view.h"
 
@@ -31,6 +32,8 @@ vkmat_status vm_ref_gemm(const vm_gemm_spec *spec)
 {
     if (spec->batch == 0)
         return VKMAT_OK;
+    if (vm_gemm_is_structured(spec))
+        return vm_ref_structured_gemm(spec);
     vm_ref_sums *workspace = NULL;
     VM_TRY(vm_ref_sums_create(spec, &workspace));
     vm_ref_matrix product;

@@ -85,6 +85,9 @@ typedef struct vm_dot {
     double low, high; /* the extremes of the running sum, at the ends of chunks */
 } vm_dot;
 
+/* With `compensated`, it keeps every rounding error in the tail. */
+void vm_dot_add(vm_dot *dot, const double *a, const double *b, int64_t count, bool compensated);
+
 typedef struct vm_element {
     int64_t row, column;
     vm_dot dot;

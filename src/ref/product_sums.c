@@ -92,6 +92,15 @@ static void add_compensated(const double *a, const double *b, int64_t count, vm_
     *dot = total;
 }
 
+void vm_dot_add(vm_dot *dot, const double *a, const double *b, int64_t count, bool compensated)
+{
+    int64_t plain = compensated ? 0 : count - count % VM_LANES;
+    if (plain > 0)
+        add_plain(a, b, plain, dot);
+    if (plain < count)
+        add_compensated(a + plain, b + plain, count - plain, dot);
+}
+
 static void choose_lines(panel *to, vm_lines lines, int64_t from)
 {
     to->count = vm_min(lines.count - from, BLOCK);
