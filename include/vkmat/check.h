@@ -35,6 +35,8 @@ typedef struct vkmat_report {
     vkmat_verdict verdict;
     /* If it is inconclusive: why, and what would settle it. */
     char reason[188], remedy[192];
+    /* Of a complex element, worst_actual and worst_expected are the real parts. */
+    double worst_actual_imaginary, worst_expected_imaginary;
 } vkmat_report;
 #define VKMAT_REPORT()                                                                             \
     {                                                                                              \
@@ -57,7 +59,8 @@ typedef struct vkmat_check_options {
 
 /* Compares two host views of one shape. Integers must match exactly, and so must NaNs and
  * infinities. Without a tolerance, floats may differ by a few units in the last place of the
- * narrower type at the data's magnitude. `options` may be NULL. */
+ * narrower type at the data's magnitude. Of complex numbers, errors and magnitudes are moduli.
+ * `options` may be NULL. */
 VKMAT_API vkmat_status vkmat_compare(const vkmat_view *actual, const vkmat_view *expected,
                                      const vkmat_check_options *options, vkmat_report *report);
 

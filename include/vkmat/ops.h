@@ -21,7 +21,8 @@ typedef enum vkmat_op_kind {
     VKMAT_OP_PAD = 11,      /* padding (before and after, per axis), value */
     VKMAT_OP_RESHAPE = 12,  /* shape */
     VKMAT_OP_COPY = 13,
-    /* Arithmetic. */
+    /* Arithmetic, on real numbers. Only a cast takes or gives complex ones: to a real type it keeps
+     * the real part. */
     VKMAT_OP_CAST = 14,    /* to the output's type: rounding, saturate, format */
     VKMAT_OP_CMPF = 15,    /* cmpf */
     VKMAT_OP_CMPI = 16,    /* cmpi */
@@ -35,7 +36,7 @@ typedef enum vkmat_op_kind {
     VKMAT_OP_SOFTMAX = 20,    /* axis; a row that is all minus infinity gives zeros */
     VKMAT_OP_RMS_NORM = 21,   /* epsilon; inputs: x [, weight]; along the last axis */
     VKMAT_OP_LAYER_NORM = 22, /* epsilon; inputs: x [, weight [, bias]]; along the last axis */
-    /* Indices, for every type. */
+    /* Indices, for every type but, in an argmax, the complex ones. */
     VKMAT_OP_GATHER = 23, /* inputs: table, indices of any rank into its first axis; as a cast */
     VKMAT_OP_ARGMAX = 24, /* axis, which is removed; the first of equals, and NaN is greatest */
 } vkmat_op_kind;

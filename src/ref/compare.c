@@ -12,9 +12,17 @@ typedef struct slack {
     double relative, absolute, typical;
 } slack;
 
-static double value_at(const vm_cursor *at)
+typedef struct number {
+    double parts[2]; /* the imaginary part of a real number is 0 */
+} number;
+
+static number number_at(const vm_cursor *at)
 {
-    return vm_ref_decode(at->view->type, vm_element_bits(at->view, at->offset));
+    number value = {{0}};
+    for (int part = 0; part <= vm_type_is_complex(at->view->type); part++)
+        value.parts[part] = vm_ref_decode(vkmat_type_real(at->view->type),
+                                          vm_part_bits(at->view, at->offset, part));
+    return value;
 }
 
 /* An element that came out small by cancellation carries the error of its larger neighbours. Their
@@ -26,8 +34,8 @@ static double typical_magnitude(const vkmat_view *view)
     int64_t counted = 0;
     vm_cursor at = vm_cursor_begin(view);
     for (int64_t left = vm_view_count(view); left > 0; left--, vm_cursor_next(&at)) {
-        double value = value_at(&at);
-        if (isfinite(value) && value != 0) {
+        double value = vm_finite_modulus(number_at(&at).parts);
+        if (value != 0) {
             in_binade[ilogb(value) - LEAST]++;
             counted++;
         }
@@ -57,9 +65,10 @@ static void widen_for(vkmat_type type, slack *allowed)
 static bool equal_integers(const vm_cursor *actual, const vm_cursor *expected)
 {
     vkmat_type type = actual->view->type;
-    vkmat_type wanted = expected->view->type;
-    uint64_t bits = vm_element_bits(expected->view, expected->offset);
-    if (value_at(actual) != value_at(expected))
+    vkmat_type wanted = vkmat_type_real(expected->view->type);
+    uint64_t bits = vm_part_bits(expected->view, expected->offset, 0);
+    number right = number_at(expected);
+    if (number_at(actual).parts[0] != right.parts[0] || right.parts[1] != 0)
         return false;
     return vkmat_type_bits(type) < 64 ||
            (vm_ref_fits(wanted, bits, type) &&
@@ -67,23 +76,33 @@ static bool equal_integers(const vm_cursor *actual, const vm_cursor *expected)
                 vm_element_bits(actual->view, actual->offset));
 }
 
+static bool is_exact(vkmat_type type)
+{
+    return !vkmat_type_is_float(vkmat_type_real(type));
+}
+
 static void compare_elements(const vkmat_view *actual, const vkmat_view *expected, vm_tally *tally)
 {
-    bool exact = !vkmat_type_is_float(actual->type);
+    bool exact = is_exact(actual->type);
+    bool any_complex = vm_type_is_complex(actual->type) || vm_type_is_complex(expected->type);
     slack allowed = {.typical = exact ? 0 : typical_magnitude(expected)};
-    widen_for(actual->type, &allowed);
-    widen_for(expected->type, &allowed);
+    widen_for(vkmat_type_real(actual->type), &allowed);
+    widen_for(vkmat_type_real(expected->type), &allowed);
     vm_cursor got = vm_cursor_begin(actual);
     vm_cursor wanted = vm_cursor_begin(expected);
     int64_t count = vm_view_count(actual);
     for (int64_t position = 0; position < count; position++) {
-        double right = value_at(&wanted);
+        number value = number_at(&got);
+        number right = number_at(&wanted);
+        double size = fmax(vm_finite_modulus(right.parts), allowed.typical);
+        double bound = allowed.relative * size + allowed.absolute;
         if (exact)
-            vm_tally_exact(tally, position, equal_integers(&got, &wanted), value_at(&got), right);
+            vm_tally_exact_complex(tally, position, equal_integers(&got, &wanted), value.parts,
+                                   right.parts);
+        else if (any_complex)
+            vm_tally_complex(tally, position, value.parts, right.parts, bound);
         else
-            vm_tally_float(tally, position, value_at(&got), right,
-                           allowed.relative * fmax(fabs(right), allowed.typical) +
-                               allowed.absolute);
+            vm_tally_float(tally, position, value.parts[0], right.parts[0], bound);
         vm_cursor_next(&got);
         vm_cursor_next(&wanted);
     }
@@ -97,13 +116,11 @@ vkmat_status vkmat_compare(const vkmat_view *actual, const vkmat_view *expected,
     VM_TRY(vm_read_options("vkmat_check_options", options, &ours, sizeof ours));
     VM_TRY(vm_view_check_host("the result", actual));
     VM_TRY(vm_view_check_host("the expected array", expected));
-    VM_TRY(vm_require_real("the result", actual->type, "a comparison"));
-    VM_TRY(vm_require_real("the expected array", expected->type, "a comparison"));
     if (!vm_views_same_shape(actual, expected))
         return vm_invalid("the result is %s, but the expected array is %s",
                           vm_shape_of(actual).text, vm_shape_of(expected).text);
     const char *method = "every element, to a few units in the last place";
-    if (!vkmat_type_is_float(actual->type))
+    if (is_exact(actual->type))
         method = "every element, exactly";
     else if (vm_check_has_tolerance(&ours))
         method = "every element against the given tolerance";

@@ -25,15 +25,15 @@ static vkmat_status check_range(const vkmat_view *source, vkmat_type to)
 
 static vkmat_status require_no_imaginary_parts(const vkmat_view *source, vkmat_type to)
 {
-    vkmat_view real = vm_view_part(*source, 0);
-    vm_cursor at = vm_cursor_begin(&real);
+    vkmat_type part = vkmat_type_real(source->type);
+    vm_cursor at = vm_cursor_begin(source);
     for (int64_t left = vm_view_count(source); left > 0; left--, vm_cursor_next(&at)) {
-        double imaginary = vm_ref_decode(real.type, vm_element_bits(&real, at.offset + 1));
+        double imaginary = vm_ref_decode(part, vm_part_bits(source, at.offset, 1));
         if (imaginary != 0)
             return vm_invalid("element %s is %.15g%+.15gi, which %s cannot hold: it is not real",
                               vm_index_text(at.index, source->rank).text,
-                              vm_ref_decode(real.type, vm_element_bits(&real, at.offset)),
-                              imaginary, vkmat_type_name(to));
+                              vm_ref_decode(part, vm_part_bits(source, at.offset, 0)), imaginary,
+                              vkmat_type_name(to));
     }
     return VKMAT_OK;
 }

@@ -34,15 +34,24 @@ static void describe_verdict(const vkmat_report *report, vm_text *text)
 
 static void describe_worst(const vkmat_report *report, vm_text *text)
 {
-    double error = fabs(report->worst_actual - report->worst_expected);
+    double actual_imaginary = report->worst_actual_imaginary;
+    double expected_imaginary = report->worst_expected_imaginary;
+    double error =
+        hypot(report->worst_actual - report->worst_expected, actual_imaginary - expected_imaginary);
     if (report->passed && !(error > 0))
         return;
     /* Enough digits to show where the two part. */
-    double size = fabs(report->worst_expected);
+    double size = hypot(report->worst_expected, expected_imaginary);
     int digits = error < 1e-7 * size || size >= 1e9 ? 17 : 9;
-    vm_text_append(text, "  worst at %s: got %.*g, expected %.*g",
+    bool is_complex = actual_imaginary != 0 || expected_imaginary != 0;
+    vm_text_append(text, "  worst at %s: got %.*g",
                    vm_index_text(report->worst_index, report->rank).text, digits,
-                   report->worst_actual, digits, report->worst_expected);
+                   report->worst_actual);
+    if (is_complex)
+        vm_text_append(text, "%+.*gi", digits, actual_imaginary);
+    vm_text_append(text, ", expected %.*g", digits, report->worst_expected);
+    if (is_complex)
+        vm_text_append(text, "%+.*gi", digits, expected_imaginary);
     if (error == 0 && size >= 0x1p53)
         vm_text_append(text, "; they differ in digits that an f64 cannot show");
     else if (isfinite(error) && report->worst_bound > 0)

@@ -36,37 +36,64 @@ static void advance(vm_sink *sink)
         sink->end = sink->position;
 }
 
-static void judge_bits(vm_sink *sink, uint64_t bits, bool any_nan)
+static void judge_bits(vm_sink *sink, const uint64_t bits[2], bool any_nan)
 {
     const vkmat_view *output = &sink->spec->output;
-    uint64_t actual_bits = vm_element_bits(output, sink->cursor.offset);
-    double actual = vm_ref_decode(output->type, actual_bits);
-    double expected = actual_bits == bits ? actual : vm_ref_decode(output->type, bits);
-    bool equal = actual_bits == bits || (any_nan && isnan(actual) && isnan(expected));
-    if (vkmat_type_is_float(output->type) && vm_check_has_tolerance(sink->tally->options))
-        vm_tally_float(sink->tally, sink->position, actual, expected, 0);
+    vkmat_type type = vkmat_type_real(output->type);
+    bool is_complex = type != output->type;
+    double actual[2] = {0}, expected[2] = {0};
+    bool equal = true;
+    for (int part = 0; part <= is_complex; part++) {
+        uint64_t stored = vm_part_bits(output, sink->cursor.offset, part);
+        actual[part] = vm_ref_decode(type, stored);
+        expected[part] = stored == bits[part] ? actual[part] : vm_ref_decode(type, bits[part]);
+        equal &= stored == bits[part] || (any_nan && isnan(actual[part]) && isnan(expected[part]));
+    }
+    if (!vkmat_type_is_float(type) || !vm_check_has_tolerance(sink->tally->options))
+        vm_tally_exact_complex(sink->tally, sink->position, equal, actual, expected);
+    else if (is_complex)
+        vm_tally_complex(sink->tally, sink->position, actual, expected, 0);
     else
-        vm_tally_exact(sink->tally, sink->position, equal, actual, expected);
+        vm_tally_float(sink->tally, sink->position, actual[0], expected[0], 0);
 }
 
-static void take_bits(vm_sink *sink, uint64_t bits, bool any_nan)
+/* `bits` are those of the real part and of the imaginary part, if the output has one. */
+static void take_bits(vm_sink *sink, const uint64_t bits[2], bool any_nan)
 {
     if (!vm_sink_wants_more(sink))
         return;
     if (sink->tally)
         judge_bits(sink, bits, any_nan);
     else
-        vm_element_set_bits(&sink->spec->output, sink->cursor.offset, bits);
+        for (int part = 0; part < 2; part++)
+            vm_part_set_bits(&sink->spec->output, sink->cursor.offset, part, bits[part]);
     advance(sink);
 }
 
 void vm_sink_bits(vm_sink *sink, uint64_t bits)
 {
-    take_bits(sink, bits, false);
+    take_bits(sink, (uint64_t[2]){bits}, false);
 }
 
 void vm_sink_value(vm_sink *sink, uint64_t bits)
 {
+    take_bits(sink, (uint64_t[2]){bits}, true);
+}
+
+void vm_sink_copy(vm_sink *sink, const vkmat_view *input, int64_t offset)
+{
+    take_bits(sink, (uint64_t[]){vm_part_bits(input, offset, 0), vm_part_bits(input, offset, 1)},
+              false);
+}
+
+void vm_sink_cast(vm_sink *sink, const vkmat_view *input, int64_t offset)
+{
+    const vm_op_spec *spec = sink->spec;
+    uint64_t bits[2] = {0};
+    for (int part = 0; part <= vm_type_is_complex(input->type); part++)
+        bits[part] =
+            vm_ref_cast(vkmat_type_real(input->type), vm_part_bits(input, offset, part),
+                        vkmat_type_real(spec->output.type), spec->rounding, spec->saturate);
     take_bits(sink, bits, true);
 }
 
@@ -189,7 +216,7 @@ vkmat_status vm_ref_op(const vm_op_spec *spec, vm_op_reference *reference)
 
 static const char *method_of(const vm_op_spec *spec, const vkmat_check_options *options)
 {
-    bool has_floats = spec->rounds || vkmat_type_is_float(spec->output.type);
+    bool has_floats = spec->rounds || vkmat_type_is_float(vkmat_type_real(spec->output.type));
     if (has_floats && vm_check_has_tolerance(options))
         return "every element against the given tolerance";
     return spec->rounds ? "every element against a derived bound" : "every element, exactly";

@@ -14,14 +14,14 @@ void vm_sink_converted(vm_sink *sink, const int64_t *index)
     for (uint32_t axis = 0; axis < axes; axis++)
         offset += index[axis] * input->stride[axis];
     if (!spec->format) {
-        vm_sink_value(sink, vm_ref_cast(input->type, vm_element_bits(input, offset),
-                                        spec->output.type, spec->rounding, spec->saturate));
+        vm_sink_cast(sink, input, offset);
         return;
     }
     double value = 0;
     vm_ref_decode_blocks(spec->format, (const uint8_t *)input->host + offset, index[axes], 1,
                          &value);
-    vm_sink_value(sink, vm_ref_encode(spec->output.type, value, spec->rounding, spec->saturate));
+    vm_sink_value(sink, vm_ref_encode(vkmat_type_real(spec->output.type), value, spec->rounding,
+                                      spec->saturate));
 }
 
 vkmat_status vm_ref_op_cast(const vm_op_spec *spec, vm_sink *sink)
@@ -31,8 +31,7 @@ vkmat_status vm_ref_op_cast(const vm_op_spec *spec, vm_sink *sink)
     const vkmat_view *input = &spec->inputs[0];
     vm_cursor cursor = vm_cursor_begin(input);
     for (; vm_sink_wants_more(sink); vm_cursor_next(&cursor))
-        vm_sink_value(sink, vm_ref_cast(input->type, vm_element_bits(input, cursor.offset),
-                                        spec->output.type, spec->rounding, spec->saturate));
+        vm_sink_cast(sink, input, cursor.offset);
     return VKMAT_OK;
 }
 

@@ -2,12 +2,12 @@
 #include "ref/number.h"
 #include "ref/op_sink.h"
 
-static uint64_t bits_at(const vkmat_view *view, const int64_t *index)
+static int64_t offset_at(const vkmat_view *view, const int64_t *index)
 {
     int64_t offset = view->offset;
     for (uint32_t axis = 0; axis < view->rank; axis++)
         offset += index[axis] * view->stride[axis];
-    return vm_element_bits(view, offset);
+    return offset;
 }
 
 /* The input's index along one axis. Outside the input, the output element is padding. */
@@ -16,8 +16,8 @@ typedef int64_t source_fn(const vm_op_spec *spec, const int64_t *index, size_t a
 static vkmat_status pick_each(const vm_op_spec *spec, vm_sink *sink, source_fn *source_of)
 {
     const vkmat_view *input = &spec->inputs[0];
-    uint64_t padding =
-        vm_ref_encode(spec->output.type, spec->value, VKMAT_ROUND_TO_NEAREST_EVEN, false);
+    uint64_t padding = vm_ref_encode(vkmat_type_real(spec->output.type), spec->value,
+                                     VKMAT_ROUND_TO_NEAREST_EVEN, false);
     while (vm_sink_wants_more(sink)) {
         int64_t source[VKMAT_MAX_RANK] = {0};
         bool inside = true;
@@ -25,7 +25,10 @@ static vkmat_status pick_each(const vm_op_spec *spec, vm_sink *sink, source_fn *
             source[axis] = source_of(spec, sink->cursor.index, axis);
             inside &= source[axis] >= 0 && source[axis] < input->shape[axis];
         }
-        vm_sink_bits(sink, inside ? bits_at(input, source) : padding);
+        if (inside)
+            vm_sink_copy(sink, input, offset_at(input, source));
+        else
+            vm_sink_bits(sink, padding);
     }
     return VKMAT_OK;
 }
@@ -69,7 +72,7 @@ vkmat_status vm_ref_concat(const vm_op_spec *spec, vm_sink *sink)
             vm_cursor cursor = {.view = input, .offset = vm_view_offset_at(input, turn * share)};
             vm_view_index_at(input, turn * share, cursor.index);
             for (; share > 0 && vm_sink_wants_more(sink); share--, vm_cursor_next(&cursor))
-                vm_sink_bits(sink, vm_element_bits(input, cursor.offset));
+                vm_sink_copy(sink, input, cursor.offset);
         }
     }
     return VKMAT_OK;
@@ -80,13 +83,14 @@ vkmat_status vm_ref_gather(const vm_op_spec *spec, vm_sink *sink)
     const vkmat_view *indices = &spec->inputs[VM_INDICES];
     const vkmat_view *table = &spec->inputs[VM_TABLE];
     while (vm_sink_wants_more(sink)) {
-        int64_t source[VKMAT_MAX_RANK] = {(int64_t)bits_at(indices, sink->cursor.index)};
+        uint64_t row = vm_element_bits(indices, offset_at(indices, sink->cursor.index));
+        int64_t source[VKMAT_MAX_RANK] = {(int64_t)row};
         for (uint32_t axis = 1; axis < table->rank; axis++)
             source[axis] = sink->cursor.index[indices->rank + axis - 1];
         if (spec->format || table->type != spec->output.type)
             vm_sink_converted(sink, source);
         else
-            vm_sink_bits(sink, bits_at(table, source));
+            vm_sink_copy(sink, table, offset_at(table, source));
     }
     return VKMAT_OK;
 }

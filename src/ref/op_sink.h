@@ -30,10 +30,13 @@ typedef struct vm_estimate {
     bool may_overflow; /* a step on the way may give infinity or NaN, although `value` need not */
 } vm_estimate;
 
-/* These very bits. */
+/* These very bits, which for a complex output are those of a real number. */
 void vm_sink_bits(vm_sink *sink, uint64_t bits);
 /* The same, except that one NaN is as good as another. */
 void vm_sink_value(vm_sink *sink, uint64_t bits);
+/* The element of an input at this offset: its very bits, or its value as a cast converts it. */
+void vm_sink_copy(vm_sink *sink, const vkmat_view *input, int64_t offset);
+void vm_sink_cast(vm_sink *sink, const vkmat_view *input, int64_t offset);
 void vm_sink_estimate(vm_sink *sink, vm_estimate estimate);
 /* A result in f32 or f64 that is then rounded to nearest even, as the spec's `saturate` says. */
 void vm_sink_enclosure(vm_sink *sink, vm_enclosure result);

@@ -5,6 +5,7 @@
 #include "ref/number.h"
 #include "tensor/view.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -51,8 +52,8 @@ static void mark(vm_tally *tally, int64_t position, uint32_t outcome)
         outcome;
 }
 
-/* `ratio` is the error over the bound: above 1 is a mismatch. */
-static void weigh(vm_tally *tally, int64_t position, double ratio, double actual, double expected,
+/* `ratio` is the error over the bound: above 1 is a mismatch. True if it is the worst so far. */
+static bool weigh(vm_tally *tally, int64_t position, double ratio, double actual, double expected,
                   double bound)
 {
     vkmat_report *report = &tally->report;
@@ -60,12 +61,13 @@ static void weigh(vm_tally *tally, int64_t position, double ratio, double actual
     bool further = ratio == tally->worst_ratio &&
                    fabs(actual - expected) > fabs(report->worst_actual - report->worst_expected);
     if (ratio <= tally->worst_ratio && !further)
-        return;
+        return false;
     tally->worst_ratio = ratio;
     vm_view_index_at(&tally->shape, position, report->worst_index);
     report->worst_actual = actual;
     report->worst_expected = expected;
     report->worst_bound = bound;
+    return true;
 }
 
 bool vm_check_has_tolerance(const vkmat_check_options *options)
@@ -178,6 +180,41 @@ void vm_tally_exact(vm_tally *tally, int64_t position, bool equal, double actual
     if (!equal || tally->worst_ratio < 0)
         weigh(tally, position, equal ? 0 : INFINITY, actual, expected, 0);
     mark(tally, position, equal ? RIGHT : WRONG);
+}
+
+static void tally_parts(vm_tally *tally, int64_t position, double ratio, const double actual[2],
+                        const double expected[2], double bound)
+{
+    if (weigh(tally, position, ratio, actual[0], expected[0], bound)) {
+        tally->report.worst_actual_imaginary = actual[1];
+        tally->report.worst_expected_imaginary = expected[1];
+    }
+    mark(tally, position, ratio > 1 ? WRONG : RIGHT);
+}
+
+double vm_finite_modulus(const double parts[2])
+{
+    double real = isfinite(parts[0]) ? fabs(parts[0]) : 0;
+    return isfinite(parts[1]) && parts[1] != 0 ? fmin(hypot(real, parts[1]), DBL_MAX) : real;
+}
+
+void vm_tally_complex(vm_tally *tally, int64_t position, const double actual[2],
+                      const double expected[2], double bound)
+{
+    if (vm_check_has_tolerance(tally->options))
+        bound = vm_check_tolerance(tally->options, vm_finite_modulus(expected));
+    double ratio = hypot(vm_error_ratio(actual[0], expected[0], bound),
+                         vm_error_ratio(actual[1], expected[1], bound));
+    tally_parts(tally, position, ratio, actual, expected, bound);
+}
+
+void vm_tally_exact_complex(vm_tally *tally, int64_t position, bool equal, const double actual[2],
+                            const double expected[2])
+{
+    if (!equal || tally->worst_ratio < 0)
+        tally_parts(tally, position, equal ? 0 : INFINITY, actual, expected, 0);
+    else
+        mark(tally, position, RIGHT);
 }
 
 void vm_tally_unwritten(vm_tally *tally, int64_t position, bool wrong, double actual,

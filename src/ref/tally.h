@@ -45,6 +45,14 @@ void vm_tally_bounded(vm_tally *tally, int64_t position, double actual, double e
 void vm_tally_size(vm_tally *tally, double size, double stray, const vm_impasse *why);
 /* For a comparison that the caller made exactly; the values are only for the report. */
 void vm_tally_exact(vm_tally *tally, int64_t position, bool equal, double actual, double expected);
+/* vm_tally_float and vm_tally_exact for a complex element, with its real part first. The bound is
+ * on the modulus of the error. */
+void vm_tally_complex(vm_tally *tally, int64_t position, const double actual[2],
+                      const double expected[2], double bound);
+void vm_tally_exact_complex(vm_tally *tally, int64_t position, bool equal, const double actual[2],
+                            const double expected[2]);
+/* Of the parts that are finite. */
+double vm_finite_modulus(const double parts[2]);
 /* An element that nothing wrote: a mismatch only if `wrong`. */
 void vm_tally_unwritten(vm_tally *tally, int64_t position, bool wrong, double actual,
                         double expected);

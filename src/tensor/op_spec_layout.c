@@ -147,7 +147,7 @@ vkmat_status vm_infer_pad(const vkmat_op_args *args, vm_op_spec *spec)
         if (!vm_checked_add(view.shape[i / 2], spec->list[i], &view.shape[i / 2]))
             return too_large(spec, i / 2);
     }
-    if (!holds_value(view.type, spec->value))
+    if (!holds_value(vkmat_type_real(view.type), spec->value))
         return vm_invalid("pad: the value %.17g is not a value of %s", spec->value,
                           vkmat_type_name(view.type));
     return result_like(spec, &view);

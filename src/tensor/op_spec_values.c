@@ -124,6 +124,8 @@ vkmat_status vm_op_take_conversion(const vkmat_op_args *args, vm_op_spec *spec, 
         values->shape[values->rank - 1] =
             vm_format_values(args->format, values->shape[values->rank - 1]);
     }
+    if (vm_type_is_complex(values->type) && args->output.type == VKMAT_BOOL)
+        return vm_require_real(vm_op_operand(spec, 0).text, values->type, "a cast to bool");
     bool only_moves = args->kind == VKMAT_OP_GATHER && args->output.type == values->type;
     if (!only_moves && !vm_type_takes_results(args->output.type))
         return vm_invalid("%s: the output has type %s, which no result can be rounded to", name,

@@ -85,6 +85,10 @@ bool vm_views_identical(const vkmat_view *x, const vkmat_view *y);
 /* An element's bits in host memory, at an offset that includes the view's own. Not for c128. */
 uint64_t vm_element_bits(const vkmat_view *view, int64_t offset);
 void vm_element_set_bits(const vkmat_view *view, int64_t offset, uint64_t bits);
+/* The same for the real part (0) or the imaginary part (1) of an element of any type. A real
+ * element's imaginary part has no bits set, and cannot be set. */
+uint64_t vm_part_bits(const vkmat_view *view, int64_t offset, int part);
+void vm_part_set_bits(const vkmat_view *view, int64_t offset, int part, uint64_t bits);
 /* Between host views of one type and shape; leaves the destination's padding alone. */
 void vm_view_copy(const vkmat_view *source, const vkmat_view *destination);
 

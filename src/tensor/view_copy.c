@@ -73,6 +73,24 @@ void vm_element_set_bits(const vkmat_view *view, int64_t offset, uint64_t bits)
     }
 }
 
+uint64_t vm_part_bits(const vkmat_view *view, int64_t offset, int part)
+{
+    if (!vm_type_is_complex(view->type))
+        return part ? 0 : vm_element_bits(view, offset);
+    vkmat_view parts = {.host = view->host, .type = vkmat_type_real(view->type)};
+    return vm_element_bits(&parts, 2 * offset + part);
+}
+
+void vm_part_set_bits(const vkmat_view *view, int64_t offset, int part, uint64_t bits)
+{
+    if (vm_type_is_complex(view->type)) {
+        vkmat_view parts = {.host = view->host, .type = vkmat_type_real(view->type)};
+        vm_element_set_bits(&parts, 2 * offset + part, bits);
+    } else if (part == 0) {
+        vm_element_set_bits(view, offset, bits);
+    }
+}
+
 /* One axis of a copy: its length, and its stride on each side. */
 typedef struct axis {
     int64_t size, from, to;

@@ -90,7 +90,9 @@ array array_make(uint64_t *seed, vkmat_view like, layout how, contents what)
     a.view.host = bytes;
     vm_cursor cursor = vm_cursor_begin(&a.view);
     for (int64_t left = vm_view_count(&a.view); left > 0; left--, vm_cursor_next(&cursor))
-        vm_element_set_bits(&a.view, cursor.offset, random_element(seed, like.type, what));
+        for (int part = 0; part <= vm_type_is_complex(like.type); part++)
+            vm_part_set_bits(&a.view, cursor.offset, part,
+                             random_element(seed, vkmat_type_real(like.type), what));
     return a;
 }
 

@@ -13,6 +13,7 @@ typedef struct maker {
     const vkmat_device *device;
     uint64_t seed;
     int64_t elements;
+    bool is_complex;
     trial t;
 } maker;
 
@@ -24,6 +25,20 @@ static int64_t pick(maker *m, int64_t low, int64_t high)
 static vkmat_type any_type(maker *m)
 {
     return (vkmat_type)pick(m, VKMAT_F64, VKMAT_BOOL);
+}
+
+/* For the operations that take complex numbers too. */
+static vkmat_type any_or_complex_type(maker *m)
+{
+    return m->is_complex ? (vkmat_type)pick(m, VKMAT_C64, VKMAT_C128) : any_type(m);
+}
+
+/* Makes one end of a conversion complex, or both. */
+static void choose_complex_ends(maker *m, vkmat_type *from, vkmat_type *to)
+{
+    int64_t ends = pick(m, 0, 3);
+    *from = ends == 0 ? any_type(m) : any_or_complex_type(m);
+    *to = ends == 1 ? (vkmat_type)pick(m, VKMAT_F64, VKMAT_U4) : any_or_complex_type(m);
 }
 
 /* Sizes are often multiples of 8, which the widest kernels need. */
@@ -128,7 +143,8 @@ static void make_layout_op(maker *m)
 {
     vkmat_op_args *args = &m->t.args;
     bool grows = args->kind == VKMAT_OP_TILE || args->kind == VKMAT_OP_PAD;
-    vkmat_view view = any_shape(m, any_type(m), 1, VKMAT_MAX_RANK, m->elements / (grows ? 8 : 1));
+    vkmat_view view =
+        any_shape(m, any_or_complex_type(m), 1, VKMAT_MAX_RANK, m->elements / (grows ? 8 : 1));
     args->axis = (int32_t)pick(m, 0, view.rank - 1);
     args->value = view.type == VKMAT_BOOL ? 1 : vm_type(view.type)->is_signed ? -3 : 5;
     make_lists(m, &view);
@@ -146,10 +162,12 @@ static void make_elementwise_op(maker *m)
                       : args->kind == VKMAT_OP_CMPI ? (vkmat_type)pick(m, VKMAT_I64, VKMAT_BOOL)
                                                     : any_type(m);
     vkmat_view view = any_shape(m, type, 0, VKMAT_MAX_RANK, m->elements);
+    if (m->is_complex)
+        choose_complex_ends(m, &view.type, &args->output.type);
     add_input(m, view, ANY_BITS);
     if (args->kind != VKMAT_OP_CAST)
         add_input(m, shrunk(m, view), ANY_BITS);
-    args->output.type = any_type(m);
+    args->output.type = m->is_complex ? args->output.type : any_type(m);
     args->rounding = (vkmat_rounding)pick(m, 0, VKMAT_ROUND_TO_NEAREST_AWAY);
     args->saturate = (uint32_t)pick(m, 0, 1);
     args->cmpf = (vkmat_cmpf)pick(m, 0, VKMAT_CMPF_TRUE);
@@ -304,6 +322,8 @@ static void make_row_op(maker *m)
 static void make_gather(maker *m)
 {
     vkmat_view table = any_shape(m, any_type(m), 1, 4, m->elements);
+    if (m->is_complex)
+        choose_complex_ends(m, &table.type, &m->t.args.output.type);
     add_input(m, table, ANY_BITS);
     vkmat_view like =
         any_shape(m, (vkmat_type)pick(m, VKMAT_I64, VKMAT_U4), 0, 3, table.shape[0] + 3);
@@ -315,31 +335,47 @@ static void make_gather(maker *m)
     trial_add(&m->t, indices);
 }
 
+static void verify_one(maker *m, vkmat_device *device, vkmat_op_kind kind, residence where)
+{
+    m->t = trial_begin(kind);
+    if (kind <= VKMAT_OP_MATRIX_TIMES_SCALAR)
+        make_matrix_op(m);
+    else if (kind <= VKMAT_OP_COPY)
+        make_layout_op(m);
+    else if (kind <= VKMAT_OP_CMPI)
+        make_elementwise_op(m);
+    else if (kind <= VKMAT_OP_SCATTER)
+        make_combining_op(m);
+    else if (kind == VKMAT_OP_MAP)
+        make_map(m);
+    else if (kind == VKMAT_OP_GATHER)
+        make_gather(m);
+    else
+        make_row_op(m);
+    trial_make_output(&m->t, &m->seed, pick(m, 0, 2) ? SCRAMBLED : DENSE);
+    trial_verify(&m->t, device, where);
+    trial_end(&m->t);
+}
+
 void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
                int64_t elements)
 {
     vkmat_device *device = open_with(options);
     maker m = {.device = device, .seed = seed, .elements = elements};
-    for (int i = 0; i < LAST_KIND * rounds(turns, 30); i++) {
-        vkmat_op_kind kind = (vkmat_op_kind)(LAST_KIND - i % LAST_KIND);
-        m.t = trial_begin(kind);
-        if (kind <= VKMAT_OP_MATRIX_TIMES_SCALAR)
-            make_matrix_op(&m);
-        else if (kind <= VKMAT_OP_COPY)
-            make_layout_op(&m);
-        else if (kind <= VKMAT_OP_CMPI)
-            make_elementwise_op(&m);
-        else if (kind <= VKMAT_OP_SCATTER)
-            make_combining_op(&m);
-        else if (kind == VKMAT_OP_MAP)
-            make_map(&m);
-        else if (kind == VKMAT_OP_GATHER)
-            make_gather(&m);
-        else
-            make_row_op(&m);
-        trial_make_output(&m.t, &m.seed, pick(&m, 0, 2) ? SCRAMBLED : DENSE);
-        trial_verify(&m.t, device, where);
-        trial_end(&m.t);
+    for (int i = 0; i < LAST_KIND * rounds(turns, 30); i++)
+        verify_one(&m, device, (vkmat_op_kind)(LAST_KIND - i % LAST_KIND), where);
+    vkmat_device_close(device);
+}
+
+void verify_complex_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+                       int64_t elements)
+{
+    vkmat_device *device = open_with(options);
+    maker m = {.device = device, .seed = seed, .elements = elements, .is_complex = true};
+    for (int turn = 0; turn < rounds(turns, 60); turn++) {
+        for (int kind = VKMAT_OP_TRANSPOSE; kind <= VKMAT_OP_CAST; kind++)
+            verify_one(&m, device, (vkmat_op_kind)kind, where);
+        verify_one(&m, device, VKMAT_OP_GATHER, where);
     }
     vkmat_device_close(device);
 }

@@ -8,6 +8,9 @@
  * up to about `elements` elements. */
 void verify_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
                int64_t elements);
+/* The same for the kinds that take complex numbers, with a complex input or output. */
+void verify_complex_on(vkmat_device_options options, residence where, uint64_t seed, int turns,
+                       int64_t elements);
 
 bool rmw_takes(vkmat_rmw rmw, vkmat_type type);
 /* False for f64 arithmetic on a device without it. */

@@ -152,6 +152,7 @@ static vkmat_status plan(vm_op_job *job, const vm_op_spec *spec, vm_emit_fn emit
     for (uint32_t i = 1; i < count; i++)
         views[i] = spec->inputs[i - 1];
     vm_grid grid = vm_grid_over(views, count, spec->output.rank);
+    vm_grid_split_complex(&grid, count);
     vm_grid_simplify(&grid, 0);
     vm_grid_limits cut = {vm_most_axes_of(&grid, push_size_of(spec)), vm_most_points(job, 1, false),
                           plan_piece, &e};
@@ -161,7 +162,9 @@ static vkmat_status plan(vm_op_job *job, const vm_op_spec *spec, vm_emit_fn emit
 
 vkmat_status vm_plan_cast(vm_op_job *job, const vm_op_spec *spec)
 {
-    return spec->format ? vm_plan_expand(job, spec) : plan(job, spec, vm_emit_cast);
+    VM_TRY(spec->format ? vm_plan_expand(job, spec) : plan(job, spec, vm_emit_cast));
+    return vm_type_is_complex(spec->inputs[0].type) ? VKMAT_OK
+                                                    : vm_op_clear_imaginary(job, &spec->output);
 }
 
 vkmat_status vm_plan_comparison(vm_op_job *job, const vm_op_spec *spec)

@@ -84,6 +84,7 @@ static vkmat_status plan_piece(vm_op_job *job, const vm_piece *piece, const void
 
 static vkmat_status plan_grid(vm_op_job *job, vm_grid grid, const gather *g)
 {
+    vm_grid_split_complex(&grid, TABLE + 1);
     if (g->format)
         count_in_blocks(&grid, g->format);
     vm_grid_simplify(&grid, OUTPUT);
@@ -166,7 +167,7 @@ vkmat_status vm_plan_gather(vm_op_job *job, const vm_op_spec *spec)
     if (vm_view_count(table) == 0)
         return plan_check(job, spec, &g);
     g.format = spec->format;
-    g.push.row_stride = (uint32_t)table->stride[0];
+    g.push.row_stride = (uint32_t)vm_view_real(*table).stride[0];
     vm_grid grid = grid_of(spec, &spec->output, table);
     int64_t height = window_height(job, table);
     for (int64_t first = 0; first < rows; first += height) {
@@ -174,5 +175,5 @@ vkmat_status vm_plan_gather(vm_op_job *job, const vm_op_spec *spec)
         g.push.window_rows = (uint32_t)vm_min(height, rows - first);
         VM_TRY(plan_window(job, grid, &g, table->stride[0]));
     }
-    return VKMAT_OK;
+    return vm_type_is_complex(table->type) ? VKMAT_OK : vm_op_clear_imaginary(job, &spec->output);
 }

@@ -5,6 +5,7 @@
 #include "tensor/view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static int64_t magnitude(int64_t x)
 {
@@ -27,6 +28,25 @@ vm_grid vm_grid_over(const vkmat_view *views, uint32_t count, uint32_t rank)
         }
     }
     return grid;
+}
+
+void vm_grid_split_complex(vm_grid *grid, uint32_t count)
+{
+    vm_grid_axis parts = {.size = 2};
+    for (uint32_t i = 0; i < count; i++) {
+        if (!vm_type_is_complex(grid->core[i].type)) {
+            parts.size = 1;
+            continue;
+        }
+        parts.stride[i] = 1;
+        grid->core[i] = vm_view_part(grid->core[i], 0);
+        for (vm_grid_axis *axis = grid->axis; axis < grid->axis + grid->rank; axis++)
+            axis->stride[i] *= axis->size > 1 ? 2 : 0;
+    }
+    if (parts.size == 1)
+        return;
+    memmove(grid->axis + 1, grid->axis, grid->rank++ * sizeof *grid->axis);
+    grid->axis[0] = parts;
 }
 
 int64_t vm_grid_points(const vm_grid *grid)

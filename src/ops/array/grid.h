@@ -6,7 +6,8 @@
 #include "kernels/ops/kernels.h"
 #include "runtime/plan.h"
 
-enum { VM_GRID_AXES = 2 * VKMAT_MAX_RANK };
+/* A tile has two for each of a view's, and the parts of complex numbers take one more. */
+enum { VM_GRID_AXES = 2 * VKMAT_MAX_RANK + 1 };
 
 typedef struct vm_grid_axis {
     int64_t size;
@@ -41,6 +42,9 @@ typedef struct vm_op_job {
 
 /* The first `rank` axes of views that agree in them; the other axes make the cores. */
 vm_grid vm_grid_over(const vkmat_view *views, uint32_t count, uint32_t rank);
+/* Makes the complex operands real. If all of the first `count` were complex, a new innermost axis
+ * goes over their two parts; otherwise only the real parts are left. */
+void vm_grid_split_complex(vm_grid *grid, uint32_t count);
 /* Takes the points in the memory order of operand `lead`, along as few axes as will do. */
 void vm_grid_simplify(vm_grid *grid, uint32_t lead);
 int64_t vm_grid_points(const vm_grid *grid);

@@ -64,7 +64,8 @@ vkmat_status vm_plan_concat(vm_op_job *job, const vm_op_spec *spec)
 vkmat_status vm_plan_pad(vm_op_job *job, const vm_op_spec *spec)
 {
     const vkmat_view *input = &spec->inputs[0];
-    uint64_t bits = vm_ref_encode(input->type, spec->value, VKMAT_ROUND_TO_NEAREST_EVEN, false);
+    uint64_t bits = vm_ref_encode(vkmat_type_real(input->type), spec->value,
+                                  VKMAT_ROUND_TO_NEAREST_EVEN, false);
     vkmat_view inside = spec->output;
     for (uint32_t axis = 0; axis < input->rank; axis++) {
         const int64_t *padding = &spec->list[(size_t)2 * axis];

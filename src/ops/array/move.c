@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "ops/array/plan.h"
 #include "tensor/type.h"
+#include "tensor/view.h"
 
 enum {
     WORD_BITS = 32,
@@ -179,9 +180,17 @@ static vkmat_status copy_piece(vm_op_job *job, const vm_piece *piece, const void
     return turn(job, &turned);
 }
 
+/* The kernels move elements of up to 64 bits, which a c64 is. */
+static void prepare(vm_grid *grid)
+{
+    if (vm_type(grid->core[0].type)->bits > 2 * WORD_BITS)
+        vm_grid_split_complex(grid, grid->operand_count);
+    vm_grid_simplify(grid, 0);
+}
+
 vkmat_status vm_op_copy_grid(vm_op_job *job, vm_grid grid)
 {
-    vm_grid_simplify(&grid, 0);
+    prepare(&grid);
     vm_grid_limits cut = {VM_SHADER_AXES, vm_most_points(job, 1, false), copy_piece, &plain_copy};
     /* A tile takes a workgroup, and holds at least this many elements on average. */
     int64_t groups = (int64_t)job->device->target.limit[VM_maxComputeWorkGroupCountX];
@@ -197,12 +206,25 @@ vkmat_status vm_op_copy(vm_op_job *job, const vkmat_view *source, const vkmat_vi
 
 vkmat_status vm_op_fill(vm_op_job *job, const vkmat_view *target, uint64_t bits)
 {
+    if (bits && vm_type_is_complex(target->type)) {
+        vkmat_view real = vm_view_part(*target, 0);
+        VM_TRY(vm_op_fill(job, &real, bits));
+        return vm_op_clear_imaginary(job, target);
+    }
     for (uint32_t width = vm_type(target->type)->bits; width < 64; width *= 2)
         bits |= bits << width;
     move fill = {.shader = VM_FILL, .push = {0, 0, (uint32_t)bits, (uint32_t)(bits >> WORD_BITS)}};
     vm_grid grid = vm_grid_over(target, 1, target->rank);
-    vm_grid_simplify(&grid, 0);
+    prepare(&grid);
     return vm_grid_cut(
         job, &grid,
         &(vm_grid_limits){VM_SHADER_AXES, vm_most_points(job, 1, false), move_rows, &fill});
+}
+
+vkmat_status vm_op_clear_imaginary(vm_op_job *job, const vkmat_view *target)
+{
+    if (!vm_type_is_complex(target->type))
+        return VKMAT_OK;
+    vkmat_view imaginary = vm_view_part(*target, 1);
+    return vm_op_fill(job, &imaginary, 0);
 }

@@ -56,7 +56,10 @@ vkmat_status vm_op_dense_scratch(vm_op_job *job, const vkmat_view *like, vkmat_v
 vkmat_status vm_op_copy(vm_op_job *job, const vkmat_view *source, const vkmat_view *target);
 /* Operand 1 to operand 0, an element at each point. */
 vkmat_status vm_op_copy_grid(vm_op_job *job, vm_grid grid);
+/* For a complex target, `bits` are those of a real number. */
 vkmat_status vm_op_fill(vm_op_job *job, const vkmat_view *target, uint64_t bits);
+/* Zeroes the imaginary parts, if the target has any. */
+vkmat_status vm_op_clear_imaginary(vm_op_job *job, const vkmat_view *target);
 
 /* Makes a transpose, reverse, slice, reshape or copy one between two views of one shape. False for
  * any other operation, and for a reshape that the strides of neither side can express. */
