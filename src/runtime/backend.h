@@ -73,6 +73,11 @@ typedef struct vm_faults {
     uint64_t offset;
 } vm_faults;
 
+typedef struct vm_scratch_part {
+    vkmat_buffer *buffer;
+    uint64_t total; /* its size, and those of the parts in use below it */
+} vm_scratch_part;
+
 struct vkmat_plan {
     vm_references references;
     vkmat_device *device;
@@ -84,8 +89,10 @@ struct vkmat_plan {
     size_t pipeline_count, pipeline_capacity;
     vkmat_buffer **held; /* the buffers that its steps use */
     size_t held_count, held_capacity;
-    vkmat_buffer **scratch;
+    vm_scratch_part *scratch;
     size_t scratch_count, scratch_capacity;
+    size_t scratch_top; /* the next part goes after part number `scratch_top` - 1 */
+    bool is_aside;
     vkmat_workspace *workspace;
     bool shares_workspace;
     vm_backing

@@ -52,7 +52,7 @@ vkmat_device *vm_plan_device(const vkmat_plan *plan)
 vm_plan_mark vm_plan_mark_of(const vkmat_plan *plan)
 {
     return (vm_plan_mark){plan->step_count, plan->pipeline_count, plan->held_count,
-                          plan->scratch_count};
+                          plan->scratch_count, plan->scratch_top};
 }
 
 void vm_plan_rewind(vkmat_plan *plan, vm_plan_mark mark)
@@ -64,7 +64,8 @@ void vm_plan_rewind(vkmat_plan *plan, vm_plan_mark mark)
     while (plan->held_count > mark.held)
         vkmat_buffer_destroy(plan->held[--plan->held_count]);
     while (plan->scratch_count > mark.scratch)
-        free(plan->scratch[--plan->scratch_count]);
+        free(plan->scratch[--plan->scratch_count].buffer);
+    plan->scratch_top = mark.scratch_top;
 }
 
 vkmat_plan *vm_plan_retain(const vkmat_plan *plan)
@@ -99,7 +100,7 @@ void vkmat_plan_destroy(vkmat_plan *plan)
     free(plan->steps);
     free((void *)plan->pipelines);
     free((void *)plan->held);
-    free((void *)plan->scratch);
+    free(plan->scratch);
     free(plan);
 }
 
@@ -262,6 +263,8 @@ vkmat_status vm_plan_add_host(vkmat_plan *plan, vkmat_status (*run)(const void *
 
 void vm_plan_set_kernel(vkmat_plan *plan, const char *name, const vm_pipeline *pipeline)
 {
+    if (plan->is_aside)
+        return;
     if (plan->purpose == VM_TO_KEEP)
         snprintf(plan->kernel, sizeof plan->kernel, "%s", name);
     plan->module = pipeline ? pipeline->module : NULL;
@@ -269,7 +272,14 @@ void vm_plan_set_kernel(vkmat_plan *plan, const char *name, const vm_pipeline *p
 
 vm_text *vm_plan_explanation(vkmat_plan *plan)
 {
-    return plan->purpose == VM_TO_KEEP ? &plan->explanation : NULL;
+    return plan->purpose == VM_TO_KEEP && !plan->is_aside ? &plan->explanation : NULL;
+}
+
+bool vm_plan_set_aside(vkmat_plan *plan, bool aside)
+{
+    bool was = plan->is_aside;
+    plan->is_aside = aside;
+    return was;
 }
 
 static vkmat_status make_ready(vkmat_plan *plan)

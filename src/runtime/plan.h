@@ -90,7 +90,7 @@ vkmat_device *vm_plan_device(const vkmat_plan *plan);
 
 /* How far a plan has got, so that a planner can try something and take it back. */
 typedef struct vm_plan_mark {
-    size_t steps, pipelines, held, scratch;
+    size_t steps, pipelines, held, scratch, scratch_top;
 } vm_plan_mark;
 vm_plan_mark vm_plan_mark_of(const vkmat_plan *plan);
 void vm_plan_rewind(vkmat_plan *plan, vm_plan_mark mark);
@@ -105,6 +105,8 @@ vkmat_status vm_plan_module_pipeline(vkmat_plan *plan, const vkmat_module *modul
 
 /* Part of the plan's workspace, with undefined contents. Only the plan's steps can reach it. */
 vkmat_status vm_plan_scratch(vkmat_plan *plan, uint64_t bytes, vkmat_buffer **buffer);
+/* No later step needs the scratch memory taken since the mark, so it may be handed out again. */
+void vm_plan_reuse_scratch(vkmat_plan *plan, vm_plan_mark mark);
 
 /* A buffer that the host can read and write too, which lasts as long as the plan. */
 vkmat_status vm_plan_buffer(vkmat_plan *plan, uint64_t bytes, vkmat_buffer **buffer);
@@ -128,6 +130,8 @@ vkmat_status vm_plan_add_host(vkmat_plan *plan, vkmat_status (*run)(const void *
 void vm_plan_set_kernel(vkmat_plan *plan, const char *name, const vm_pipeline *pipeline);
 /* NULL for a plan that nobody can ask, which need not be explained. */
 vm_text *vm_plan_explanation(vkmat_plan *plan);
+/* While this is set, steps are neither explained nor the main kernel. Returns what it was. */
+bool vm_plan_set_aside(vkmat_plan *plan, bool aside);
 
 /* Ends the building. With `status` VKMAT_OK it makes the plan ready to record and hands it over;
  * with any other, or on failure, it destroys the plan and returns the error. */

@@ -47,12 +47,21 @@ vkmat_status vm_plan_scratch(vkmat_plan *plan, uint64_t bytes, vkmat_buffer **bu
         return vm_out_of_memory();
     *part = (vkmat_buffer){
         .device = device, .size = bytes, .reach = vm_buffer_reach(bytes), .is_scratch = true};
-    if (plan->scratch_count)
-        place_after(plan, plan->scratch[plan->scratch_count - 1], part);
+    const vm_scratch_part *below = plan->scratch_top ? &plan->scratch[plan->scratch_top - 1] : NULL;
+    if (below)
+        place_after(plan, below->buffer, part);
     if (device->target.has[VM_bufferDeviceAddress])
         part->address = ((part->identity + 1) << OFFSET_BITS) + part->base;
-    *buffer = plan->scratch[plan->scratch_count++] = part;
+    plan->scratch[plan->scratch_count] =
+        (vm_scratch_part){part, bytes + (below ? below->total : 0)};
+    plan->scratch_top = ++plan->scratch_count;
+    *buffer = part;
     return VKMAT_OK;
+}
+
+void vm_plan_reuse_scratch(vkmat_plan *plan, vm_plan_mark mark)
+{
+    plan->scratch_top = mark.scratch_top;
 }
 
 vkmat_status vm_check_against_workspace(const vkmat_plan *plan, const vm_step *step)
@@ -76,16 +85,24 @@ vkmat_status vm_check_against_workspace(const vkmat_plan *plan, const vm_step *s
     return VKMAT_OK;
 }
 
+/* In the workspace's buffer `index`; 0 if the plan has none there. */
+static uint64_t end_of_parts(const vkmat_plan *plan, size_t index)
+{
+    uint64_t end = 0;
+    for (size_t i = 0; i < plan->scratch_count; i++) {
+        const vkmat_buffer *part = plan->scratch[i].buffer;
+        if (part->identity == index && part->base + part->reach > end)
+            end = part->base + part->reach;
+    }
+    return end;
+}
+
 vkmat_status vm_plan_reserve_scratch(vkmat_plan *plan, vm_growth growth)
 {
     if (plan->scratch_count && !plan->workspace)
         VM_TRY(vkmat_workspace_create(plan->device, NULL, &plan->workspace));
-    for (size_t i = 0; i < plan->scratch_count; i++) {
-        const vkmat_buffer *part = plan->scratch[i];
-        if (i + 1 == plan->scratch_count || plan->scratch[i + 1]->identity != part->identity)
-            VM_TRY(vm_workspace_reserve(plan->workspace, (size_t)part->identity,
-                                        part->base + part->reach, growth));
-    }
+    for (size_t index = 0; end_of_parts(plan, index); index++)
+        VM_TRY(vm_workspace_reserve(plan->workspace, index, end_of_parts(plan, index), growth));
     return VKMAT_OK;
 }
 
@@ -93,7 +110,7 @@ uint64_t vkmat_plan_scratch_size(const vkmat_plan *plan)
 {
     uint64_t size = 0;
     for (size_t i = 0; plan && i < plan->scratch_count; i++)
-        size += plan->scratch[i]->size;
+        size = plan->scratch[i].total > size ? plan->scratch[i].total : size;
     return size;
 }
 

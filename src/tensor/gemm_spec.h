@@ -89,6 +89,14 @@ static inline vm_span vm_stored_lines(uint32_t sharing, int64_t phase, int64_t s
     return (vm_span){(phase + start) / sharing, (phase + start + count - 1) / sharing + 1};
 }
 
+/* A product that is part of a triangular one need only add the terms (m, n, k) for which
+ * weight . (m, n, k) + constant >= 0. The others are zero, or belong to elements of D that may stay
+ * undefined. A kernel leaves them out tile by tile. Zeroed, it keeps every term. */
+typedef struct vm_needed_terms {
+    int8_t weight[4]; /* the last is padding */
+    int64_t constant;
+} vm_needed_terms;
+
 /* Every present view has D's rank and batch shape, broadcast by zero strides. What must not be read
  * is absent: C with beta 0, and A, B, their scales and positions with alpha 0 or K = 0. Then k is
  * 0, the factors have no structure, and D has no VKMAT_RANK_2K. */
@@ -115,6 +123,7 @@ typedef struct vm_gemm_spec {
     bool batch_invariant;
     /* The caller's N if B lies along N, and 0 if along K. A panel of B may show neither. */
     int64_t b_line;
+    vm_needed_terms needed;
 } vm_gemm_spec;
 
 /* Whether D is made of integers from start to end. */

@@ -109,6 +109,7 @@ static vkmat_value declare_word(vkmat_builder *b, uint32_t word)
         "n",
         "k",
         "slice_depth",
+        "needed",
         "scale_phase",
         "A_line_phase",
         "B_line_phase",
@@ -237,6 +238,8 @@ static void declare_interface(vm_kernel *kernel)
     vkmat_value slice = enter_batch(kernel, words);
     if (key->sliced)
         enter_slice(kernel, slice, words[VM_WORD_SLICE_DEPTH]);
+    if (vm_skips_terms(key))
+        vm_skip_terms(kernel, words[VM_WORD_NEEDED]);
     for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
         ir_named(b, kernel->matrix[operand].origin, "%s_origin", vm_operand_name(operand));
 }

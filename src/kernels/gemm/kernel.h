@@ -139,6 +139,11 @@ vkmat_value vm_sum_of_bytes(vkmat_builder *b, const vkmat_value *words, vkmat_ty
 vkmat_value vm_add_group(vkmat_builder *b, vkmat_value sum, vkmat_value unscaled,
                          const vm_block_factors by[2], const vkmat_value totals[2]);
 
+/* ---- skip.c ---- */
+
+/* Shortens the workgroup's part of K to the terms that its tile needs, or ends the workgroup. */
+void vm_skip_terms(vm_kernel *kernel, vkmat_value constant);
+
 /* ---- add_up.c ---- */
 
 /* For workers that lie along K, each with a part of every sum of the tile: adds and stores them. */

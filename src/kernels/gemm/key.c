@@ -34,6 +34,7 @@ uint32_t vm_gemm_words(const vm_gemm_key *key, uint8_t words[VM_WORD_COUNT])
     uint32_t scalar = key->arithmetic == VKMAT_F64 ? 2 : 1;
     add(&list, VM_WORD_M, 3);
     add(&list, VM_WORD_SLICE_DEPTH, key->sliced);
+    add(&list, VM_WORD_NEEDED, vm_skips_terms(key));
     add(&list, VM_WORD_SCALE_PHASE, key->scale_block[VM_A] || key->scale_block[VM_B]);
     for (vm_operand factor = VM_A; factor <= VM_B; factor++)
         add(&list, VM_WORD_LINE_PHASE + factor, key->encoding[factor].lines != 0);

@@ -57,13 +57,19 @@ typedef struct vm_gemm_key {
     uint32_t scale_run;      /* a run along K of up to this length lies within one block */
     vm_encoding encoding[2];
     uint8_t block_alignment[2]; /* in bytes: what divides the start of each block of a format */
-    uint8_t line_run[2]; /* a run of up to so many lines shares an element; see vm_encoding */
+    uint8_t line_run[2];     /* a run of up to so many lines shares an element; see vm_encoding */
+    int8_t needed_weight[4]; /* see vm_needed_terms */
     vm_expression form;
 } vm_gemm_key;
 
 static inline bool vm_key_has(const vm_gemm_key *key, vm_operand operand)
 {
     return key->layout[operand].type || key->in_place >> operand & 1;
+}
+
+static inline bool vm_skips_terms(const vm_gemm_key *key)
+{
+    return key->needed_weight[VM_A] || key->needed_weight[VM_B];
 }
 
 /* The 32-bit words of the push constants. A kernel is given only those that it uses, and then the
@@ -73,6 +79,7 @@ enum {
     VM_WORD_N,
     VM_WORD_K,
     VM_WORD_SLICE_DEPTH,
+    VM_WORD_NEEDED,      /* the constant of vm_needed_terms */
     VM_WORD_SCALE_PHASE, /* how far into its block the first element along K lies */
     VM_WORD_LINE_PHASE,  /* the same for each factor's first line, among those that share */
     VM_WORD_ALPHA = VM_WORD_LINE_PHASE + 2,

@@ -126,6 +126,35 @@ typedef struct vm_fetch_key {
 vm_op_emitter vm_emit_expand;
 /* its key is a vm_walk_key */
 
+/* How a term of a blend is multiplied. Only the last two are pushed, as one or two numbers. The
+ * others take no arithmetic, so an infinity does not meet a zero. */
+typedef enum vm_scaling { VM_BY_ONE, VM_BY_I, VM_BY_MINUS_I, VM_BY_REAL, VM_BY_COMPLEX } vm_scaling;
+
+/* A point is an element of alpha (X + y_scaling Y) + beta C, where any term may be absent. After
+ * the operands that are present comes a counter, of the column less the row. */
+typedef enum vm_blended { VM_BLEND_OUT, VM_BLEND_X, VM_BLEND_Y, VM_BLEND_C, VM_BLENDED } vm_blended;
+typedef struct vm_blend_key {
+    vm_walk_key walk;
+    vkmat_type arithmetic;
+    uint32_t operand[VM_BLENDED]; /* each one's place; 0 for an input that is absent */
+    /* vkmat_structure. If X is mirrored, or the result is of rank 2k, Y is X transposed. Otherwise
+     * VKMAT_CONJUGATE is for Y too. */
+    uint32_t x_structure, structure;
+    vm_scaling alpha, beta, y_scaling;
+} vm_blend_key;
+vm_op_emitter vm_emit_blend;
+
+/* A point solves for one column of X, in place, with a small lower triangle. */
+enum { VM_SOLVED_BYTES = 128 }; /* of a column, which stays in registers */
+typedef struct vm_substitute_push {
+    uint32_t rows, x_stride, row_stride, column_stride;
+} vm_substitute_push;
+typedef struct vm_substitute_key {
+    vm_walk_key walk;
+    uint32_t structure; /* VKMAT_UNIT_DIAGONAL and VKMAT_CONJUGATE */
+} vm_substitute_key;
+vm_op_emitter vm_emit_substitute;
+
 /* The stages of a scatter, with their bindings. The first makes the indices u32 rows. The others
  * see a window of the output's rows and a chunk of the updates. */
 typedef enum vm_scatter_stage {

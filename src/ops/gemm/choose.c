@@ -264,12 +264,27 @@ static vkmat_status read_wish(const char *kernel, vm_family *family, vm_candidat
     return vm_tiling_parse(kernel, &candidates->items[0].tiling);
 }
 
+static vkmat_status check_f64(const vkmat_target *target, vkmat_type arithmetic)
+{
+    if (arithmetic == VKMAT_F64 && !target->has[VM_shaderFloat64])
+        return vm_unsupported("an f64 product needs shaderFloat64, which is not enabled on %s",
+                              target->name);
+    return VKMAT_OK;
+}
+
+vkmat_status vm_check_gemm_wishes(const vkmat_device *device, vkmat_type sum,
+                                  const vm_gemm_wishes *wishes)
+{
+    vm_family family = VM_FAMILY_COUNT;
+    vm_candidates candidates;
+    VM_TRY(read_wish(wishes->kernel, &family, &candidates));
+    return check_f64(&device->target, sum);
+}
+
 static vkmat_status check_needs(const chooser *c)
 {
     const vkmat_target *target = &c->device->target;
-    if (c->product.arithmetic == VKMAT_F64 && !target->has[VM_shaderFloat64])
-        return vm_unsupported("an f64 product needs shaderFloat64, which is not enabled on %s",
-                              target->name);
+    VM_TRY(check_f64(target, c->product.arithmetic));
     if (c->product.formula && c->product.formula_type == VKMAT_F64 &&
         !target->has[VM_shaderFloat64])
         return vm_unsupported("an expression with i32 or u32 in it is computed in f64, and "
@@ -331,8 +346,6 @@ static vkmat_status plan_product(vkmat_plan *plan, const vm_gemm_spec *spec,
         return plan_nothing(plan);
     if (device->is_reference)
         return plan_reference(plan, spec);
-    if (vm_gemm_is_structured(spec))
-        return vm_unsupported("no kernel takes a complex or structured product");
     c.subgroup_size = wishes->subgroup_size ? wishes->subgroup_size : device->subgroup_size;
     vm_product_of(spec, &c.product);
     VM_TRY(check_needs(&c));

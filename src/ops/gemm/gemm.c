@@ -3,6 +3,7 @@
 #include "ops/ahead.h"
 #include "ops/gemm/choose.h"
 #include "ops/panels.h"
+#include "ops/structured/structured.h"
 #include "runtime/staging.h"
 #include "tensor/view.h"
 
@@ -27,7 +28,7 @@ static vkmat_status check_overlap(const vm_gemm_spec *spec)
         if (view->buffer && d->buffer ? vm_resident_views_overlap(view, d)
                                       : vm_views_overlap(view, d))
             return vm_invalid("D overlaps %s; it may only be C or an operand of the expression "
-                              "itself, element for element",
+                              "itself, element for element, or the factor beside a triangular one",
                               vm_operand_name(operand));
     }
     return VKMAT_OK;
@@ -54,7 +55,8 @@ static vkmat_status read_request(vkmat_device *device, const vkmat_gemm_args *gi
 static vkmat_status plan_request(vkmat_plan *plan, const void *context)
 {
     const request *r = context;
-    return vm_plan_gemm(plan, &r->spec, &r->wishes);
+    return (vm_gemm_is_structured(&r->spec) ? vm_plan_structured : vm_plan_gemm)(plan, &r->spec,
+                                                                                 &r->wishes);
 }
 
 vkmat_status vkmat_gemm_plan(vkmat_device *device, const vkmat_gemm_args *args, vkmat_plan **plan)
@@ -178,12 +180,30 @@ static vkmat_status start_panel(void *context, void *part)
     uint64_t budget = s->work.device->memory_budget;
     if (!vm_panel_fits(&s->work, part, budget))
         return vm_fail(VKMAT_ERROR_MEMORY,
-                       "one row of A and one column of B take %" PRIu64
-                       " bytes, and the memory budget is %" PRIu64,
+                       "%s take %" PRIu64 " bytes, and the memory budget is %" PRIu64,
+                       s->work.whole_axes ? "a triangle, which cannot be cut, and what it needs"
+                                          : "one row of A and one column of B",
                        vm_panel_bytes(&s->work, part), budget);
     vkmat_view *views = r->spec.view;
     return vm_staging_run(&s->staging, &(vm_panel){views, VM_D, &views[VM_D], r->in_place != 0,
                                                    plan_panel, r, r->workspace});
+}
+
+static uint32_t axes_of_triangles(const vm_gemm_spec *spec)
+{
+    uint32_t axes = 0;
+    for (vm_operand factor = VM_A; factor <= VM_B; factor++)
+        if ((spec->structure[factor] | spec->d_structure) & VM_TRIANGLE)
+            axes |= 1U << (spec->view[VM_D].rank - 2 + factor);
+    return axes;
+}
+
+static vkmat_status run_in_panels(vkmat_device *device, request *r)
+{
+    streaming s = {{device, r, sizeof *r, r->spec.view, &r->spec.view[VM_D], VM_D,
+                    axes_of_triangles(&r->spec), narrow, start_panel, &s, "multiplying in panels"},
+                   {{device}}};
+    return vm_staging_finish(&s.staging, vm_for_each_panel(&s.work));
 }
 
 vkmat_status vkmat_gemm(vkmat_device *device, const vkmat_gemm_args *args)
@@ -198,8 +218,9 @@ vkmat_status vkmat_gemm(vkmat_device *device, const vkmat_gemm_args *args)
     for (vm_operand operand = VM_A; operand < VM_D; operand++)
         if (r.in_place >> operand & 1)
             r.spec.view[operand] = (vkmat_view){0};
-    streaming s = {{device, &r, sizeof r, r.spec.view, &r.spec.view[VM_D], VM_D, 0, narrow,
-                    start_panel, &s, "multiplying in panels"},
-                   {{device}}};
-    return vm_staging_finish(&s.staging, vm_for_each_panel(&s.work));
+    vm_triangle_copies copies = {0};
+    vkmat_status status = vm_borrow_triangles(&r.spec, r.in_place != 0, &copies);
+    if (status == VKMAT_OK)
+        status = run_in_panels(device, &r);
+    return vm_return_triangles(&r.spec, &copies, status);
 }

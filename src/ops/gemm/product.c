@@ -99,6 +99,8 @@ static bool shares_axis(const vm_product *product, const vkmat_view *view, uint3
  * inputs against one matrix of weights, and so one product with more rows. */
 static bool continues(vm_product *product, uint32_t outer, uint32_t inner)
 {
+    if (inner == VM_ROW && product->needed.weight[VM_DIM_M])
+        return false;
     FOR_EACH_VIEW (product->view) {
         bool shares = shares_axis(product, view, inner);
         if (view->shape[outer] > 1 && (!shares || view->shape[inner] > 1) &&
@@ -177,6 +179,9 @@ static void transpose(vm_product *product)
         }
     }
     product->sparse_factor = VM_B;
+    const int8_t *weight = product->needed.weight;
+    product->needed = (vm_needed_terms){{weight[VM_DIM_N], weight[VM_DIM_M], weight[VM_DIM_K]},
+                                        product->needed.constant};
 }
 
 /* ---- Types ---- */
@@ -212,6 +217,7 @@ void vm_product_of(const vm_gemm_spec *spec, vm_product *product)
         .saturate = spec->saturate,
         .invariant = spec->batch_invariant,
         .b_line = spec->b_line,
+        .needed = spec->needed,
     };
     vkmat_view *views = product->view;
     for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
@@ -289,6 +295,8 @@ void vm_product_narrow(vm_product *product, vm_dimension dimension, int64_t star
                 *view = vm_view_narrow(*view, axis, kept.first, kept.end - kept.first);
     }
     product->size[dimension] = end - start;
+    if (dimension < VM_DIM_BATCH)
+        product->needed.constant += product->needed.weight[dimension] * start;
     if (dimension < VM_DIM_K && product->encoding[dimension].lines)
         product->line_phase[dimension] =
             (product->line_phase[dimension] + start) % product->encoding[dimension].lines;

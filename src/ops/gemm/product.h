@@ -28,7 +28,8 @@ typedef struct vm_product {
     vkmat_type formula_type;
     uint32_t in_place; /* a bit for each input that is D itself, and has no view here */
     bool integer_relu, saturate, invariant;
-    int64_t b_line; /* as in vm_gemm_spec */
+    int64_t b_line;         /* as in vm_gemm_spec */
+    vm_needed_terms needed; /* by vm_dimension */
 } vm_product;
 
 /* D has elements. The product lasts as long as the spec. */

@@ -217,6 +217,7 @@ static void put_scalars(dispatch *d)
     d->words[VM_WORD_N] = (uint32_t)piece->size[VM_DIM_N];
     d->words[VM_WORD_K] = (uint32_t)piece->size[VM_DIM_K];
     d->words[VM_WORD_SLICE_DEPTH] = (uint32_t)d->step->slice_depth;
+    d->words[VM_WORD_NEEDED] = (uint32_t)piece->needed.constant;
     d->words[VM_WORD_SCALE_PHASE] = (uint32_t)piece->scale_phase;
     for (vm_operand factor = VM_A; factor <= VM_B; factor++)
         d->words[VM_WORD_LINE_PHASE + factor] = (uint32_t)piece->line_phase[factor];
@@ -254,6 +255,9 @@ static void start_key(dispatch *d)
         uint32_t starts = encoding->lines | (uint32_t)piece->line_phase[factor];
         d->key.line_run[factor] = starts % VM_WORD_NIBBLES || !starts ? 1 : VM_WORD_NIBBLES;
     }
+    /* The pass that adds up slices of K reads every one of their sums. */
+    if (step->pass == VM_PASS_MULTIPLY && (!step->slice_depth || piece->needed.weight[VM_DIM_K]))
+        memcpy(d->key.needed_weight, piece->needed.weight, sizeof d->key.needed_weight);
     if (piece->formula) {
         d->key.formula_type = piece->formula_type;
         d->key.form = piece->formula->form;
