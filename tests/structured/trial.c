@@ -42,7 +42,7 @@ static matrix make_matrix(trial_operand o, int64_t batch, int64_t rows, int64_t 
     x.view.stride[0] = o.broadcast ? 0 : size;
     x.view.stride[1] = o.by_columns ? 1 + o.gap : line;
     x.view.stride[2] = o.by_columns ? line : 1 + o.gap;
-    x.bytes = (uint64_t)(o.offset + size * batch + 1) * vkmat_type_bits(x.view.type) / 8;
+    x.bytes = (uint64_t)(o.offset + size * batch + 8) * vkmat_type_bits(x.view.type) / 8;
     x.view.host = memset(malloc(x.bytes), 0xFF, x.bytes);
     return x;
 }

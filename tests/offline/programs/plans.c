@@ -51,7 +51,8 @@ static void print_plan(const char *work, vkmat_plan *plan)
 
 static bool can_compute(vkmat_type type)
 {
-    return type != VKMAT_F64 || vkmat_target_has(vkmat_device_target(device), "shaderFloat64");
+    return vkmat_type_real(type) != VKMAT_F64 ||
+           vkmat_target_has(vkmat_device_target(device), "shaderFloat64");
 }
 
 /* ---- Products ---- */
@@ -232,6 +233,52 @@ static void plan_formats(void)
     plan_quantised((gemm_case){.a = VKMAT_F32, .b = VKMAT_BF16, .compute = VKMAT_BF16}, &shapes[1]);
 }
 
+/* ---- Complex and structured products ---- */
+
+static void plan_routine(const char *name, vkmat_type type, const char *layout, int64_t n,
+                         vkmat_gemm_args args)
+{
+    enum { SIZE = 1024 };
+    char work[64];
+    (void)snprintf(work, sizeof work, "%s %s %s", name, vkmat_type_name(type), layout);
+    args.struct_size = sizeof args;
+    args.a = input(type, SIZE, SIZE, layout[0]);
+    args.b = input(type, SIZE, n, layout[1]);
+    args.d = vkmat_buffer_matrix(out, type, SIZE, n);
+    if (args.d_structure)
+        args.c = args.d;
+    args.alpha_imaginary = args.beta_imaginary = args.d_structure && vkmat_type_real(type) != type;
+    vkmat_plan *plan = NULL;
+    require(vkmat_gemm_plan(device, &args, &plan), work);
+    print_plan(work, plan);
+}
+
+#define PLAN_ROUTINE(name, layout, n, ...)                                                         \
+    plan_routine(#name, type, layout, n, (vkmat_gemm_args){__VA_ARGS__})
+
+static void plan_level_3(vkmat_type type)
+{
+    PLAN_ROUTINE(trsm, "NN", 1024, .a_structure = VKMAT_LOWER | VKMAT_INVERSE);
+    PLAN_ROUTINE(herk, "NT", 1024, .d_structure = VKMAT_LOWER | VKMAT_HERMITIAN);
+    if (!thorough())
+        return;
+    PLAN_ROUTINE(trsm, "TT", 1024, .b_structure = VKMAT_UPPER | VKMAT_INVERSE | VKMAT_CONJUGATE);
+    PLAN_ROUTINE(trsv, "NN", 1, .a_structure = VKMAT_UPPER | VKMAT_INVERSE | VKMAT_UNIT_DIAGONAL);
+    PLAN_ROUTINE(trmm, "NN", 1024, .a_structure = VKMAT_LOWER);
+    PLAN_ROUTINE(trmm, "TN", 1024, .a_structure = VKMAT_UPPER | VKMAT_UNIT_DIAGONAL);
+    PLAN_ROUTINE(hemm, "NN", 1024, .b_structure = VKMAT_UPPER | VKMAT_HERMITIAN);
+    PLAN_ROUTINE(her2k, "TN", 1024, .d_structure = VKMAT_UPPER | VKMAT_HERMITIAN | VKMAT_RANK_2K);
+    PLAN_ROUTINE(gemv, "TN", 1, .a_structure = VKMAT_CONJUGATE);
+}
+
+static void plan_structured(void)
+{
+    static const vkmat_type types[] = {VKMAT_F32, VKMAT_C64, VKMAT_F64, VKMAT_C128, VKMAT_F16};
+    for (size_t i = 0; i < (thorough() ? COUNT(types) : 1); i++)
+        if (can_compute(types[i]))
+            plan_level_3(types[i]);
+}
+
 /* ---- The other operations ---- */
 
 #define ARRAY(type, ...)                                                                           \
@@ -368,13 +415,23 @@ static void plan_attentions(void)
                            i % 3);
 }
 
-int main(void)
+/* With an argument, only the structured products. */
+int main(int argc, char **argv)
 {
+    if (argc > 1) {
+        (void)argv;
+        device = open_with((vkmat_device_options)VKMAT_DEVICE_OPTIONS());
+        require(vkmat_buffer_create(device, BUFFER_BYTES, &in), "inputs");
+        require(vkmat_buffer_create(device, BUFFER_BYTES, &out), "outputs");
+        plan_structured();
+        return 0;
+    } // TEMP
     device = open_with((vkmat_device_options)VKMAT_DEVICE_OPTIONS());
     require(vkmat_buffer_create(device, BUFFER_BYTES, &in), "inputs");
     require(vkmat_buffer_create(device, BUFFER_BYTES, &out), "outputs");
     plan_formats();
     plan_products();
+    plan_structured();
     plan_ops();
     plan_attentions();
     vkmat_buffer_destroy(in);
