@@ -39,6 +39,18 @@ vkmat_value vm_align_down(vkmat_builder *b, vkmat_value x, uint32_t multiple)
     return ir_and_u32(b, x, ~(multiple - 1));
 }
 
+/* A software driver gives each thread one stretch of the workgroups. A triangle's work grows from
+ * one end to the other, so its whole bands are taken from both ends in turn. */
+static vkmat_value balanced(vkmat_builder *b, vkmat_value band, vkmat_value down)
+{
+    vkmat_value whole = vm_align_down(b, down, BAND_ROWS);
+    vkmat_value near = vm_align_down(b, ir_shr_u32(b, band, 1), BAND_ROWS);
+    vkmat_value far = ir_sub(b, ir_sub_u32(b, whole, BAND_ROWS), near);
+    vkmat_value is_even = ir_equals_u32(b, ir_and_u32(b, band, BAND_ROWS), 0);
+    return vkmat_ir_select(b, ir_less(b, band, whole), vkmat_ir_select(b, is_even, near, far),
+                           band);
+}
+
 void vm_tile_origin(const vm_kernel *kernel, vkmat_value origin[2])
 {
     vkmat_builder *b = kernel->b;
@@ -50,6 +62,8 @@ void vm_tile_origin(const vm_kernel *kernel, vkmat_value origin[2])
     vkmat_value height = ir_min(b, ir_sub(b, down, band), ir_u32(b, BAND_ROWS));
     vkmat_value place = ir_add(b, ir_mul(b, ir_sub(b, y, band), across), x);
     vkmat_value column = ir_div(b, place, height);
+    if (kernel->key->needed_weight[VM_A])
+        band = balanced(b, band, down);
     vkmat_value row = ir_add(b, band, ir_sub(b, place, ir_mul(b, column, height)));
     origin[VM_A] = ir_named(b, ir_mul_u32(b, row, kernel->tile[VM_A]), "tile_row");
     origin[VM_B] = ir_named(b, ir_mul_u32(b, column, kernel->tile[VM_B]), "tile_column");

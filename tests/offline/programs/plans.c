@@ -415,17 +415,8 @@ static void plan_attentions(void)
                            i % 3);
 }
 
-/* With an argument, only the structured products. */
-int main(int argc, char **argv)
+int main(void)
 {
-    if (argc > 1) {
-        (void)argv;
-        device = open_with((vkmat_device_options)VKMAT_DEVICE_OPTIONS());
-        require(vkmat_buffer_create(device, BUFFER_BYTES, &in), "inputs");
-        require(vkmat_buffer_create(device, BUFFER_BYTES, &out), "outputs");
-        plan_structured();
-        return 0;
-    } // TEMP
     device = open_with((vkmat_device_options)VKMAT_DEVICE_OPTIONS());
     require(vkmat_buffer_create(device, BUFFER_BYTES, &in), "inputs");
     require(vkmat_buffer_create(device, BUFFER_BYTES, &out), "outputs");
