@@ -26,7 +26,8 @@ static workgroup workgroup_for(const vkmat_target *target, bool long_loops)
     workgroup group = {128, 1};
     /* A software driver is fastest when one subgroup runs straight through memory. */
     if (target->kind == VKMAT_DEVICE_SOFTWARE)
-        group = (workgroup){vm_max((int64_t)target->limit[VM_subgroupSize], 8), 256};
+        group = (workgroup){vm_max((int64_t)target->limit[VM_subgroupSize], VM_SMALLEST_WORKGROUP),
+                            256};
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupInvocations]);
     group.size = vm_min(group.size, (int64_t)target->limit[VM_maxComputeWorkGroupSizeX]);
     int64_t affordable = (int64_t)target->limit[VM_maxLoopIterations] /
@@ -140,6 +141,8 @@ vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_o
 {
     const vm_grid *grid = &piece->grid;
     workgroup group = workgroup_for(&job->device->target, kernel->long_loops);
+    if (kernel->one_point)
+        group.repeats = 1;
     int64_t points = vm_grid_points(grid);
     int64_t span = kernel->span ? kernel->span : group.size * group.repeats;
     complete_key(job, piece, kernel, kernel->local_size ? kernel->local_size : group.size);

@@ -15,6 +15,7 @@ vkmat_status vm_op_run(vkmat_device *device, const vm_op_spec *spec);
 
 /* One invocation can loop this often well within a watchdog's patience. */
 enum { VM_LONGEST_LOOP = 1 << 16 };
+enum { VM_SMALLEST_WORKGROUP = 8 };
 
 typedef struct vm_op_kernel {
     const char *name;
@@ -34,7 +35,8 @@ typedef struct vm_op_kernel {
      * matters how many invocations it has. */
     uint32_t span, local_size;
     bool one_subgroup; /* of that size */
-    bool long_loops;   /* a point may take VM_LONGEST_LOOP iterations */
+    bool one_point;  /* for each invocation: they are costly, and too few to share out otherwise */
+    bool long_loops; /* a point may take VM_LONGEST_LOOP iterations */
 } vm_op_kernel;
 
 vkmat_status vm_piece_dispatch(vm_op_job *job, const vm_piece *piece, const vm_op_kernel *kernel);

@@ -50,7 +50,8 @@ static vkmat_status dispatch(vm_op_job *job, const vm_piece *piece, const void *
                            .push_size = sizeof push,
                            .cost = rows * rows,
                            .computes = true,
-                           .in_place = true};
+                           .in_place = true,
+                           .one_point = true};
     return vm_piece_dispatch(job, piece, &kernel);
 }
 
@@ -78,9 +79,10 @@ static vkmat_status substitute(vm_composer *c, const vm_marked *a, const vkmat_v
     grid.core[TRIANGLE] = core_of(&a->view, 2, a->structure & VKMAT_UPPER);
     vm_grid_simplify(&grid, X);
     uint32_t structure = a->structure & (VKMAT_UNIT_DIAGONAL | VKMAT_CONJUGATE);
+    int64_t groups = (int64_t)c->job.device->target.limit[VM_maxComputeWorkGroupCountX];
+    int64_t most = vm_most_points(&c->job, vm_rows(x) * vm_rows(x), false);
     vm_grid_limits cut = {vm_most_axes(2, sizeof(vm_substitute_push)),
-                          vm_most_points(&c->job, vm_rows(x) * vm_rows(x), false), dispatch,
-                          &structure};
+                          vm_min(most, groups * VM_SMALLEST_WORKGROUP), dispatch, &structure};
     return vm_grid_cut(&c->job, &grid, &cut);
 }
 
