@@ -30,6 +30,10 @@ if(NOT MSVC)
   add_link_options($<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
 endif()
 
+if(MINGW)
+  include_directories(SYSTEM ${CMAKE_CURRENT_LIST_DIR}/mingw)
+endif()
+
 if(VKMAT_SANITIZE)
   add_compile_options(-fsanitize=${VKMAT_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -15,7 +15,7 @@ static void print_number(const tool_session *session, const char *label, const c
                          const json_t *value)
 {
     if (json_is_integer(value))
-        say_line(session, label, "%-34s %" JSON_INTEGER_FORMAT, name, json_integer_value(value));
+        say_line(session, label, "%-34s %lld", name, (long long)json_integer_value(value));
     else
         say_line(session, label, "%-34s %g", name, json_number_value(value));
 }
@@ -73,12 +73,11 @@ static void print_access(const tool_session *session, const json_t *accesses, si
     const char *label = first ? "" : "memory";
     const char *kind = text_at(access, "kind"), *variable = text_at(access, "variable");
     if (transactions == ideal)
-        say_line(session, label, "%s, %s: %" JSON_INTEGER_FORMAT " transactions, the ideal",
-                 variable, kind, transactions);
+        say_line(session, label, "%s, %s: %lld transactions, the ideal", variable, kind,
+                 (long long)transactions);
     else
-        say_line(session, label,
-                 "%s, %s: %" JSON_INTEGER_FORMAT " transactions, %.2f times the ideal; worst at %s",
-                 variable, kind, transactions, (double)transactions / (double)ideal,
+        say_line(session, label, "%s, %s: %lld transactions, %.2f times the ideal; worst at %s",
+                 variable, kind, (long long)transactions, (double)transactions / (double)ideal,
                  text_at(worst, "place"));
 }
 

@@ -4,7 +4,12 @@
 
 #include <vkmat/core.h>
 
-#ifdef __GNUC__
+#if defined(__MINGW32__)
+/* To gcc there, "printf" is Microsoft's old one, but C11 programs are given MinGW's own. */
+#include <stdio.h>
+#define VM_PRINTF(format_index)                                                                    \
+    __attribute__((format(__MINGW_PRINTF_FORMAT, format_index, (format_index) + 1)))
+#elif defined(__GNUC__)
 #define VM_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #else
 #define VM_PRINTF(format_index)

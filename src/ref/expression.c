@@ -320,18 +320,20 @@ static vm_enclosure wave(const precision *p, vm_enclosure x, double phase)
     set.nan = x.nan || holds_infinity(x);
     if (!has_numbers(x) || (x.low == x.high && isinf(x.low)))
         return set;
+    bool is_cosine = phase != 0;
     double size = fmax(-x.low, x.high);
-    double radius = p->epsilon * (6 * (phase ? 1 : fmin(size, 1)) + (size > 8192 ? 4 * size : 0));
+    double radius =
+        p->epsilon * (6 * (is_cosine ? 1 : fmin(size, 1)) + (size > 8192 ? 4 * size : 0));
     if (!(radius < 0.25))
         return joined(set, (vm_enclosure){.low = -1, .high = 1});
     for (int i = 0; i < 2; i++)
-        set = with_radius(set, (phase ? cos : sin)(i ? x.high : x.low), radius);
+        set = with_radius(set, (is_cosine ? cos : sin)(i ? x.high : x.low), radius);
     double crest = ceil(x.low / PI + phase - 0.5);
     for (int i = 0; i < 2 && x.low < x.high && (crest + i + 0.5 - phase) * PI <= x.high; i++)
         set = vm_enclosure_with(set, fmod(crest + i, 2) == 0 ? 1 : -1);
     set.low = fmax(set.low, -1);
     set.high = fmin(set.high, 1);
-    return vm_enclosure_with(set, holds(x, 0) && !phase ? 0 : set.low);
+    return vm_enclosure_with(set, holds(x, 0) && !is_cosine ? 0 : set.low);
 }
 
 static vm_enclosure sine(const precision *p, const vm_enclosure *v)

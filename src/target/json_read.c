@@ -241,9 +241,8 @@ static vkmat_status read_target(const json_t *root, vkmat_target *target)
                           "\", as `vkmat-run probe --json` writes it");
     json_int_t version = json_integer_value(json_object_get(root, "version"));
     if (version != VM_PROFILE_VERSION)
-        return vm_invalid("its format has version %" JSON_INTEGER_FORMAT
-                          ", and vkmat %s reads version %d",
-                          version, vkmat_version(), VM_PROFILE_VERSION);
+        return vm_invalid("its format has version %lld, and vkmat %s reads version %d",
+                          (long long)version, vkmat_version(), VM_PROFILE_VERSION);
     VM_TRY(require_keys(root,
                         (const char *[]){"name", "vulkan", "spirv", "features", "limits", NULL}));
     VM_TRY(read_identity(root, target));

@@ -4,7 +4,11 @@
 
 #include <vkmat/core.h>
 
-#ifdef __GNUC__
+#if defined(__MINGW32__)
+/* To gcc there, "printf" is Microsoft's old one, but C11 programs are given MinGW's own. */
+#include <stdio.h>
+#define PRINTF_LIKE(string, first) __attribute__((format(__MINGW_PRINTF_FORMAT, string, first)))
+#elif defined(__GNUC__)
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #else
 #define PRINTF_LIKE(string, first)

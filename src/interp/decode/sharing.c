@@ -97,7 +97,7 @@ static vm_sharing sharing_on_buffer(vm_decoder *d)
     if (!model->vulkan)
         return (vm_sharing){VM_DEVICE};
     vm_visit_operands(d->at, &(vm_visitor){NULL, see_scope, see_enumerant, &seen});
-    return (vm_sharing){seen.scope, !seen.non_private};
+    return (vm_sharing){(uint8_t)seen.scope, !seen.non_private};
 }
 
 void vm_note_sharing(vm_decoder *d, uint32_t storage, bool atomic)

@@ -48,7 +48,8 @@ static vm_semantics semantics_of(vm_decoder *d, vm_level scope, uint32_t mask)
         model->available = scope;
     if (mask & OF_BUFFERS && mask & SpvMemorySemanticsMakeVisibleMask && scope > model->visible)
         model->visible = scope;
-    return (vm_semantics){scope, mask & ACQUIRING ? classes : 0, mask & RELEASING ? classes : 0};
+    return (vm_semantics){(uint8_t)scope, mask & ACQUIRING ? classes : 0,
+                          mask & RELEASING ? classes : 0};
 }
 
 /* Outside the Vulkan memory model an atomic orders its own class without naming it. */

@@ -241,7 +241,8 @@ static vkmat_status add_pieces(scheduler *s, const vm_attention_spec *spec)
         count *= vm_ceil_div(vm_attention_size(spec, axis), s->length[axis]);
     for (int64_t number = 0; number < count; number++) {
         vm_attention_spec rows = *spec;
-        for (int64_t axis = VM_KEYS, rest = number; count > 1 && axis-- > 0;) {
+        int64_t rest = number;
+        for (uint32_t axis = VM_KEYS; count > 1 && axis-- > 0;) {
             int64_t size = vm_attention_size(spec, axis);
             int64_t pieces = vm_ceil_div(size, s->length[axis]);
             int64_t start = rest % pieces * s->length[axis];

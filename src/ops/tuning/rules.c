@@ -125,8 +125,8 @@ static vkmat_status read_entries(const json_t *document, const json_t *descripti
     json_int_t version = json_integer_value(json_object_get(document, "version"));
     if (version != VM_TUNING_VERSION)
         return vm_fail(version > VM_TUNING_VERSION ? VKMAT_ERROR_UNSUPPORTED : VKMAT_ERROR_INVALID,
-                       "it has version %" JSON_INTEGER_FORMAT "; this release reads version %d",
-                       version, VM_TUNING_VERSION);
+                       "it has version %lld; this release reads version %d", (long long)version,
+                       VM_TUNING_VERSION);
     for (size_t i = 0; i < json_array_size(entries); i++) {
         json_t *match = json_object_get(json_array_get(entries, i), "match");
         const json_t *list = json_object_get(json_array_get(entries, i), "rules");
