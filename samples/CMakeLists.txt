@@ -10,7 +10,7 @@ endforeach()
 file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS vkmat-run/*.c)
 list(FILTER tool_sources EXCLUDE REGEX "/vkmat-run/main\\.c$")
 add_library(vkmat_tool STATIC ${tool_sources})
-target_include_directories(vkmat_tool PUBLIC vkmat-run)
+target_include_directories(vkmat_tool PUBLIC vkmat-run PRIVATE ${PROJECT_SOURCE_DIR}/src/utf8)
 target_link_libraries(vkmat_tool PUBLIC vkmat::vkmat vkmat::glsl vkmat_dep::jansson ${VKMAT_LIBM})
 
 add_executable(vkmat-run vkmat-run/main.c)

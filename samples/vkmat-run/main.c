@@ -1,6 +1,7 @@
 /* vkmat-run: vkmat from the command line. */
 #include "arguments.h"
 #include "command.h"
+#include "files/system.h"
 #include "report.h"
 
 #include <errno.h>
@@ -75,6 +76,7 @@ static void notice_json(tool_session *session, int argc, char **argv)
 
 static outcome run(tool_session *session, int argc, char **argv)
 {
+    TRY(system_start(&argc, &argv));
     outcome expanded = expand_arguments(session, &argc, &argv);
     if (expanded != SUCCESS) {
         notice_json(session, argc, argv);

@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "files/system.h"
 #include "report.h"
 
 #include <stdlib.h>
@@ -95,9 +96,7 @@ static outcome join(tool_session *session, const text_list *list, const char **j
 static const char *chosen_device(const tool_session *session)
 {
     const char *name = session->options.device;
-    if (!name || !*name)
-        name = getenv("VKMAT_DEVICE");
-    return name ? name : "";
+    return name && *name ? name : environment_variable("VKMAT_DEVICE");
 }
 
 bool session_is_simulated(const tool_session *session)
@@ -108,8 +107,8 @@ bool session_is_simulated(const tool_session *session)
 
 bool session_only_compiles(const tool_session *session)
 {
-    const char *setting = getenv("VKMAT_COMPILE_ONLY");
-    return setting && *setting && strcmp(setting, "0") != 0 && !session_is_simulated(session);
+    const char *setting = environment_variable("VKMAT_COMPILE_ONLY");
+    return *setting && strcmp(setting, "0") != 0 && !session_is_simulated(session);
 }
 
 outcome session_require_execution(const tool_session *session, const char *what)

@@ -6,6 +6,7 @@
 #include "base/platform.h"
 
 #include "base/array.h"
+#include "utf8/utf8.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -14,9 +15,6 @@
 #include <string.h>
 
 #ifdef _WIN32
-
-#include <direct.h>
-#include <windows.h>
 
 struct vm_mutex {
     SRWLOCK handle;
@@ -60,28 +58,19 @@ static unsigned long process_id(void)
     return GetCurrentProcessId();
 }
 
-static void make_folder(const char *path)
-{
-    _mkdir(path);
-}
-
-static bool move_over(const char *from, const char *to)
-{
-    errno = EACCES;
-    return MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING);
-}
-
 static bool run_locked(const char *path, vkmat_status (*update)(void *), void *context,
                        vkmat_status *status)
 {
-    errno = EACCES;
-    HANDLE file = CreateFileA(path, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL,
-                              OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
+    HANDLE file = utf8_create_file(path, GENERIC_WRITE, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL);
     if (file == INVALID_HANDLE_VALUE)
         return false;
-    bool locked = LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &(OVERLAPPED){0});
-    if (locked)
+    bool locked =
+        LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &(OVERLAPPED){0}) || utf8_win32_failed();
+    if (locked) {
         *status = update(context);
+        /* Closing frees the lock only when the system gets round to it. */
+        UnlockFileEx(file, 0, 1, 0, &(OVERLAPPED){0});
+    }
     CloseHandle(file);
     return locked;
 }
@@ -91,7 +80,6 @@ static bool run_locked(const char *path, vkmat_status (*update)(void *), void *c
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -157,16 +145,6 @@ static unsigned long process_id(void)
     return (unsigned long)getpid();
 }
 
-static void make_folder(const char *path)
-{
-    mkdir(path, 0777);
-}
-
-static bool move_over(const char *from, const char *to)
-{
-    return rename(from, to) == 0;
-}
-
 /* flock, unlike fcntl's locks, also keeps two threads of one process apart. */
 static bool run_locked(const char *path, vkmat_status (*update)(void *), void *context,
                        vkmat_status *status)
@@ -206,19 +184,50 @@ void vm_process_unlock(void)
     vm_mutex_unlock(&process_mutex);
 }
 
+vkmat_status vm_environment(const char *name, char **value)
+{
+    if (utf8_getenv(name, value))
+        return VKMAT_OK;
+    return errno == EILSEQ ? vm_invalid("the variable %s is not valid Unicode", name)
+                           : vm_out_of_memory();
+}
+
+/* Leaves `path` alone if the variable names no folder. */
+static vkmat_status path_under(const char *variable, const char *cache, const char *name,
+                               char **path)
+{
+    char *folder = NULL;
+    VM_TRY(vm_environment(variable, &folder));
+    vkmat_status status = VKMAT_OK;
+    if (folder && *folder) {
+        vm_text text = {0};
+        vm_text_append(&text, "%s%s/vkmat/%s", folder, cache, name);
+        status = vm_text_take(&text, path);
+    }
+    free(folder);
+    return status;
+}
+
 vkmat_status vm_cache_path(const char *name, char **path)
 {
-    const char *cache = getenv("XDG_CACHE_HOME");
-    const char *home = getenv(home_variable);
-    vm_text text = {0};
-    if (cache && *cache)
-        vm_text_append(&text, "%s/vkmat/%s", cache, name);
-    else if (home && *home)
-        vm_text_append(&text, "%s%s/vkmat/%s", home, cache_in_home, name);
-    else
+    *path = NULL;
+    VM_TRY(path_under("XDG_CACHE_HOME", "", name, path));
+    if (!*path)
+        VM_TRY(path_under(home_variable, cache_in_home, name, path));
+    if (!*path)
         return vm_fail(VKMAT_ERROR_IO, "there is no cache folder: set XDG_CACHE_HOME or %s",
                        home_variable);
-    return vm_text_take(&text, path);
+    return VKMAT_OK;
+}
+
+FILE *vm_file_open(const char *path, const char *mode)
+{
+    return utf8_fopen(path, mode);
+}
+
+void vm_file_remove(const char *path)
+{
+    (void)utf8_remove(path);
 }
 
 /* The name of a file beside `path`, whose folders are made. A folder that cannot be made shows when
@@ -228,17 +237,18 @@ static vkmat_status prepare_sibling(const char *path, const char *suffix, char *
     vm_text text = {0};
     vm_text_append(&text, "%s%s", path, suffix);
     VM_TRY(vm_text_take(&text, sibling));
-    for (char *slash = strchr(*sibling + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        make_folder(*sibling);
-        *slash = '/';
+    for (char *end = *sibling + 1; (end = strpbrk(end, UTF8_SEPARATORS)); end++) {
+        char separator = *end;
+        *end = '\0';
+        (void)utf8_mkdir(*sibling);
+        *end = separator;
     }
     return VKMAT_OK;
 }
 
 static bool write_file(const char *path, const void *data, size_t size)
 {
-    FILE *file = fopen(path, "wb");
+    FILE *file = vm_file_open(path, "wb");
     if (!file)
         return false;
     bool written = fwrite(data, 1, size, file) == size;
@@ -253,9 +263,9 @@ vkmat_status vm_file_replace(const char *path, const void *data, size_t size)
     char *part = NULL;
     VM_TRY(prepare_sibling(path, suffix, &part));
     vkmat_status status = VKMAT_OK;
-    if (!write_file(part, data, size) || !move_over(part, path)) {
+    if (!write_file(part, data, size) || !utf8_rename(part, path)) {
         status = vm_fail(VKMAT_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
-        remove(part);
+        vm_file_remove(part);
     }
     free(part);
     return status;

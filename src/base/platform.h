@@ -1,8 +1,11 @@
-/* Everything that the library needs from the operating system beyond ISO C. */
+/* Everything that the library needs from the operating system beyond ISO C. Paths and
+ * variables go through here too, since ISO C's calls do not take UTF-8 on Windows. */
 #ifndef VM_BASE_PLATFORM_H
 #define VM_BASE_PLATFORM_H
 
 #include "base/status.h"
+
+#include <stdio.h>
 
 typedef struct vm_mutex vm_mutex;
 vkmat_status vm_mutex_create(vm_mutex **mutex);
@@ -19,6 +22,13 @@ unsigned vm_fork_generation(void);
 
 /* A monotonic clock. */
 double vm_seconds(void);
+
+/* An environment variable's value, to be freed, or NULL if it is not set. */
+vkmat_status vm_environment(const char *name, char **value);
+
+/* As fopen, errno included. */
+FILE *vm_file_open(const char *path, const char *mode);
+void vm_file_remove(const char *path);
 
 /* The path of `name` in the user's cache folder, to be freed. The folder may not exist yet. */
 vkmat_status vm_cache_path(const char *name, char **path);

@@ -1,5 +1,7 @@
 #include "includes.h"
 
+#include "utf8/utf8.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +64,7 @@ static glsl_include_result_t *open_in(vm_includes *includes, const char *folder,
     }
     bool joined = length && folder[length - 1] != '/' && folder[length - 1] != '\\';
     snprintf(file->path, size, "%.*s%s%s", (int)length, folder, joined ? "/" : "", name);
-    FILE *stream = fopen(file->path, "rb");
+    FILE *stream = utf8_fopen(file->path, "rb");
     bool read = stream && read_text(includes, stream, file);
     if (stream)
         fclose(stream);

@@ -1,5 +1,6 @@
 /* Finding a profile, among the built-in ones or in a file. */
 #include "base/array.h"
+#include "base/platform.h"
 #include "target/json.h"
 
 #include <errno.h>
@@ -56,7 +57,7 @@ vkmat_status vkmat_target_load(const char *name_or_path, vkmat_target **target)
     for (size_t i = 0; i < VM_COUNT(profiles); i++)
         if (strcmp(name_or_path, profiles[i].name) == 0)
             return vkmat_target_from_json((const char *)profiles[i].json, target);
-    FILE *file = fopen(name_or_path, "rb");
+    FILE *file = vm_file_open(name_or_path, "rb");
     if (!file)
         return refuse_name(name_or_path, errno);
     vkmat_status status = read_profile(name_or_path, file, target);

@@ -4,22 +4,24 @@
 #include "system.h"
 
 #include "array.h"
+#include "os.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A full disk or a failing one is the system's fault; a wrong path is the user's. */
 static outcome system_error(const char *action)
 {
-    bool ours = errno == ENOSPC || errno == EIO || errno == ENOMEM || errno == EDQUOT ||
-                errno == EFBIG || errno == EPIPE;
+    bool ours =
+        errno == ENOSPC || errno == EIO || errno == ENOMEM || errno == EFBIG || errno == EPIPE;
+#ifdef EDQUOT
+    ours |= errno == EDQUOT;
+#endif
     return fail(ours ? SYSTEM_FAILED : BAD_INPUT, "cannot %s: %s", action, strerror(errno));
 }
 
@@ -43,7 +45,7 @@ static outcome read_pipe(FILE *file, byte_source *source)
 outcome source_open(const char *path, byte_source *source)
 {
     *source = (byte_source){0};
-    FILE *file = fopen(path, "rb");
+    FILE *file = utf8_fopen(path, "rb");
     if (!file)
         return system_error("open");
     struct stat status;
@@ -103,25 +105,25 @@ outcome source_text(const byte_source *source, uint64_t offset, uint64_t bytes, 
 }
 
 /* The file being written, which an interruption removes. */
-static char unfinished[PATH_MAX + 32];
+static char unfinished[LONGEST_PATH + 32];
 
 static void remove_unfinished(int signal_number)
 {
-    unlink(unfinished);
+    os_unlink(unfinished);
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
 
 static void guard_unfinished(bool on)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+    static const int signals[] = {OS_STOPPING_SIGNALS};
     static void (*before[COUNT(signals)])(int);
     for (size_t i = 0; i < COUNT(signals); i++) {
         if (on)
             before[i] = signal(signals[i], SIG_IGN);
         if (!on)
             signal(signals[i], before[i]);
-        else if (before[i] != SIG_IGN && signals[i] != SIGXFSZ)
+        else if (before[i] != SIG_IGN && signals[i] != OS_FILE_TOO_LARGE_SIGNAL)
             signal(signals[i], remove_unfinished);
     }
 }
@@ -129,61 +131,47 @@ static void guard_unfinished(bool on)
 static outcome write_and_close(FILE *file, bool sync, file_writer *write, const void *context)
 {
     outcome result = write(file, context);
-    if (result == SUCCESS && (ferror(file) || fflush(file) || (sync && fsync(fileno(file)))))
+    if (result == SUCCESS && (ferror(file) || fflush(file) || (sync && !os_sync(file))))
         result = system_error("write");
     if (fclose(file) && result == SUCCESS)
         result = system_error("write");
     return result;
 }
 
-typedef struct destination {
-    char path[PATH_MAX]; /* with links followed, so that they stay links */
-    mode_t mode;
-    bool is_stream; /* a pipe or a device, which cannot be replaced */
-} destination;
-
 static outcome find_destination(const char *path, destination *to)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    *to = (destination){.mode = 0666 & ~mask};
+    *to = (destination){0};
     if (!*path || strlen(path) >= sizeof to->path)
         return bad_input("cannot write: the name is %s", *path ? "too long" : "empty");
     memcpy(to->path, path, strlen(path) + 1);
-    struct stat status;
-    if (stat(path, &status))
-        return errno == ENOENT ? SUCCESS : system_error("write");
-    if (S_ISDIR(status.st_mode))
-        return bad_input("cannot write: it is a folder");
-    to->mode = status.st_mode & 0777;
-    to->is_stream = !S_ISREG(status.st_mode);
-    if (access(path, W_OK) || (!to->is_stream && !realpath(path, to->path)))
-        return system_error("write");
-    return SUCCESS;
+    if (os_find_destination(path, to))
+        return SUCCESS;
+    return errno == EISDIR ? bad_input("cannot write: it is a folder") : system_error("write");
+}
+
+const char *base_name(const char *path)
+{
+    for (const char *separator; (separator = strpbrk(path, OS_FOLDER_ENDS));)
+        path = separator + 1;
+    return path;
 }
 
 static int folder_length(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
+    return (int)(base_name(path) - path);
 }
 
 static outcome replace_file(const destination *to, file_writer *write, const void *context)
 {
     snprintf(unfinished, sizeof unfinished, "%.*s.vkmat-XXXXXX", folder_length(to->path), to->path);
-    int descriptor = mkstemp(unfinished);
-    if (descriptor < 0)
-        return system_error("write");
-    /* Some file systems have no modes, and the contents matter more. */
-    (void)fchmod(descriptor, to->mode);
-    FILE *file = fdopen(descriptor, "wb");
-    outcome result = file ? write_and_close(file, true, write, context) : system_error("write");
+    FILE *file = os_create_unique(unfinished, to->mode);
     if (!file)
-        close(descriptor);
-    if (result == SUCCESS && rename(unfinished, to->path))
+        return system_error("write");
+    outcome result = write_and_close(file, true, write, context);
+    if (result == SUCCESS && !utf8_rename(unfinished, to->path))
         result = system_error("write");
     if (result != SUCCESS)
-        unlink(unfinished);
+        os_unlink(unfinished);
     return result;
 }
 
@@ -192,7 +180,7 @@ outcome write_whole(const char *path, file_writer *write, const void *context)
     destination to;
     TRY(find_destination(path, &to));
     if (to.is_stream) {
-        FILE *file = fopen(path, "wb");
+        FILE *file = utf8_fopen(path, "wb");
         return file ? write_and_close(file, false, write, context) : system_error("write");
     }
     unfinished[0] = '\0';
@@ -219,15 +207,9 @@ outcome can_write(const char *path)
     destination to;
     TRY(find_destination(path, &to));
     to.path[folder_length(to.path)] = '\0';
-    if (!to.is_stream && access(*to.path ? to.path : ".", W_OK | X_OK))
+    if (!to.is_stream && !os_can_create_in(*to.path ? to.path : "."))
         return system_error("write");
     return SUCCESS;
-}
-
-bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool stderr_is_terminal(void)
@@ -235,9 +217,10 @@ bool stderr_is_terminal(void)
     return isatty(STDERR_FILENO);
 }
 
-double seconds_now(void)
+const char *environment_variable(const char *name)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    static char *value;
+    free(value);
+    (void)utf8_getenv(name, &value);
+    return value ? value : "";
 }

@@ -1,10 +1,17 @@
-/* Everything that the tool needs of the operating system beyond standard C. */
+/* Everything that the tool needs of the operating system beyond standard C. Arguments, paths and
+ * variables go through here too, since standard C does not give them in UTF-8 on Windows. */
 #ifndef RUN_SYSTEM_H
 #define RUN_SYSTEM_H
 
 #include "outcome.h"
 
 #include <stdio.h>
+
+/* Comes first in main. Makes the arguments and the terminal UTF-8 where they are not. */
+outcome system_start(int *argc, char ***argv);
+
+/* "" if it is not set or cannot be read. It lasts until the next call. */
+const char *environment_variable(const char *name);
 
 /* Bytes to read from: a file, or memory when `file` is NULL. */
 typedef struct byte_source {
@@ -28,6 +35,8 @@ outcome write_whole(const char *path, file_writer *write, const void *context);
 outcome write_bytes(const char *path, const void *data, size_t bytes);
 outcome can_write(const char *path);
 
+/* What follows the last folder. */
+const char *base_name(const char *path);
 bool is_regular_file(const char *path);
 bool stderr_is_terminal(void);
 /* A monotonic clock. */

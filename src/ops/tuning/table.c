@@ -1,6 +1,7 @@
 #include "ops/tuning/table.h"
 
 #include "base/array.h"
+#include "base/platform.h"
 #include "ops/tuning/rules.h"
 #include "runtime/device.h"
 
@@ -15,10 +16,16 @@ static const unsigned char shipped_defaults[] = {
 
 vkmat_status vm_table_path(const vkmat_device *device, char **path)
 {
-    const char *named = device->tuning_file ? device->tuning_file : getenv("VKMAT_TUNING_FILE");
     *path = NULL;
-    if (named)
-        return *named ? vm_copy_string(named, path) : VKMAT_OK;
+    VM_TRY(device->tuning_file ? vm_copy_string(device->tuning_file, path)
+                               : vm_environment("VKMAT_TUNING_FILE", path));
+    if (*path) {
+        if (!**path) {
+            free(*path);
+            *path = NULL;
+        }
+        return VKMAT_OK;
+    }
     vkmat_status status = vm_cache_path("tuning.json", path);
     return status == VKMAT_ERROR_MEMORY ? status : VKMAT_OK; /* a user without a cache folder */
 }
@@ -31,11 +38,26 @@ static void release_table(void *table)
     free(table);
 }
 
+static size_t read_some(void *buffer, size_t size, void *file)
+{
+    return fread(buffer, 1, size, file);
+}
+
+/* False if the file cannot be opened. Jansson's own way of opening one is not UTF-8 on Windows. */
+static bool load_json(const char *path, json_t **document, json_error_t *error)
+{
+    FILE *file = vm_file_open(path, "rb");
+    *document = file ? json_load_callback(read_some, file, 0, error) : NULL;
+    if (file)
+        fclose(file);
+    return file != NULL;
+}
+
 static vkmat_status read_rules_at(const char *path, const vkmat_target *target, vm_rules *table)
 {
     json_error_t error;
-    json_t *document = json_load_file(path, 0, &error);
-    if (!document && json_error_code(&error) == json_error_cannot_open_file)
+    json_t *document = NULL;
+    if (!load_json(path, &document, &error))
         return VKMAT_OK;
     if (!document)
         return vm_invalid("it is not JSON in UTF-8 without a byte-order mark: line %d, column %d",
@@ -155,8 +177,9 @@ static vkmat_status put_first(const winner *w, json_t *empty)
 static vkmat_status read_for_update(const winner *w, json_t **document)
 {
     json_error_t error;
-    json_t *stored = json_load_file(w->path, 0, &error);
-    if (!stored && json_error_code(&error) == json_error_out_of_memory)
+    json_t *stored = NULL;
+    if (load_json(w->path, &stored, &error) && !stored &&
+        json_error_code(&error) == json_error_out_of_memory)
         return vm_out_of_memory();
     vm_rules rules = {0};
     vkmat_status status = vm_rules_read(stored, &w->device->target, true, &rules);
@@ -206,7 +229,7 @@ vkmat_status vm_table_record(vkmat_device *device, const vm_product *product, co
 static vkmat_status rehearse_update(void *context)
 {
     const winner *w = context;
-    FILE *file = fopen(w->path, "r+b");
+    FILE *file = vm_file_open(w->path, "r+b");
     if (file ? fclose(file) != 0 : errno != ENOENT)
         return vm_fail(VKMAT_ERROR_IO, "cannot write %s: %s", w->path, strerror(errno));
     json_t *document = NULL;
@@ -216,7 +239,7 @@ static vkmat_status rehearse_update(void *context)
     vm_text_append(&beside, "%s.trial", w->path);
     vkmat_status status = beside.failed ? vm_out_of_memory() : vm_file_replace(beside.chars, "", 0);
     if (status == VKMAT_OK)
-        remove(beside.chars);
+        vm_file_remove(beside.chars);
     vm_text_release(&beside);
     return status;
 }
