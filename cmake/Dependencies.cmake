@@ -1,4 +1,5 @@
 # Finds what the chosen parts need, and reports everything that is missing or too old at once.
+include(${CMAKE_CURRENT_LIST_DIR}/Import.cmake)
 find_package(Threads REQUIRED)
 if(NOT WIN32)
   set(VKMAT_LIBM m)
@@ -46,15 +47,13 @@ endfunction()
 
 # Defines vkmat_dep::NAME.
 function(vkmat_import name header)
-  find_library(VKMAT_${name}_LIBRARY ${name})
+  vkmat_import_library(${name} GLOBAL)
   find_path(VKMAT_${name}_INCLUDE_DIR ${header})
   vkmat_require(VKMAT_${name}_LIBRARY "the ${name} library")
   if(VKMAT_${name}_LIBRARY)
     vkmat_require(VKMAT_${name}_INCLUDE_DIR "${header}, the header of ${name}")
   endif()
-  add_library(vkmat_dep::${name} UNKNOWN IMPORTED GLOBAL)
   set_target_properties(vkmat_dep::${name} PROPERTIES
-    IMPORTED_LOCATION "${VKMAT_${name}_LIBRARY}"
     INTERFACE_INCLUDE_DIRECTORIES "${VKMAT_${name}_INCLUDE_DIR}")
 endfunction()
 
@@ -84,17 +83,29 @@ if(VKMAT_SPIRV_GRAMMAR_DIR)
   endif()
 endif()
 
-vkmat_import(SPIRV-Tools-shared spirv-tools/libspirv.h)
-if(VKMAT_SPIRV-Tools-shared_LIBRARY AND VKMAT_SPIRV-Tools-shared_INCLUDE_DIR
-   AND NOT CMAKE_CROSSCOMPILING)
-  if(NOT VKMAT_SPIRV_TOOLS_ASKED STREQUAL VKMAT_SPIRV-Tools-shared_LIBRARY)
-    try_run(VKMAT_SPIRV_TOOLS_STATUS VKMAT_SPIRV_TOOLS_LINKS ${PROJECT_BINARY_DIR}/spirv-tools-version
-            ${CMAKE_CURRENT_LIST_DIR}/spirv_tools_version.c
-            LINK_LIBRARIES vkmat_dep::SPIRV-Tools-shared RUN_OUTPUT_VARIABLE output)
+# SPIRV-Tools must be run to tell its version. That also shows whether it can be linked.
+function(vkmat_check_spirv_tools)
+  try_run(VKMAT_SPIRV_TOOLS_STATUS VKMAT_SPIRV_TOOLS_LINKS ${PROJECT_BINARY_DIR}/spirv-tools-version
+          ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/spirv_tools_version.c
+          LINK_LIBRARIES vkmat_dep::SPIRV-Tools
+          COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE output)
+  if(VKMAT_SPIRV_TOOLS_LINKS)
     vkmat_version_in("${output}" "([0-9]+)\\.([0-9]+)" found)
-    vkmat_require(VKMAT_SPIRV-Tools-shared_LIBRARY SPIRV-Tools 2025.3 ${found})
-    set(VKMAT_SPIRV_TOOLS_ASKED "${VKMAT_SPIRV-Tools-shared_LIBRARY}" CACHE INTERNAL "")
+    vkmat_require(VKMAT_SPIRV-Tools_LIBRARY SPIRV-Tools 2025.3 ${found})
+  else()
+    set(file ${PROJECT_BINARY_DIR}/spirv-tools-version.log)
+    file(WRITE ${file} "${log}")
+    vkmat_refuse(VKMAT_SPIRV-Tools_LIBRARY "SPIRV-Tools: ${VKMAT_SPIRV-Tools_LIBRARY} does not \
+link, and ${file} says why. A static one needs the C++ runtime (Debian: g++)")
   endif()
+  set(VKMAT_SPIRV_TOOLS_ASKED "${VKMAT_SPIRV-Tools_LIBRARY}" CACHE INTERNAL "")
+endfunction()
+
+vkmat_import(SPIRV-Tools spirv-tools/libspirv.h)
+if(VKMAT_SPIRV-Tools_LIBRARY AND VKMAT_SPIRV-Tools_INCLUDE_DIR
+   AND NOT VKMAT_SPIRV_TOOLS_ASKED STREQUAL VKMAT_SPIRV-Tools_LIBRARY
+   AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
+  vkmat_check_spirv_tools()
 endif()
 
 find_program(VKMAT_GLSLANG NAMES glslang glslangValidator)

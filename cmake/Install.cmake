@@ -52,22 +52,55 @@ install(DIRECTORY docs/ TYPE DOC PATTERN *.1 EXCLUDE)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/vkmat)
 install(EXPORT vkmat NAMESPACE vkmat:: FILE vkmatTargets.cmake DESTINATION ${package})
 write_basic_package_version_file(vkmatConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/vkmatConfig.cmake ${PROJECT_BINARY_DIR}/vkmatConfigVersion.cmake
+install(FILES cmake/vkmatConfig.cmake cmake/Import.cmake
+              ${PROJECT_BINARY_DIR}/vkmatConfigVersion.cmake
         DESTINATION ${package})
 
-function(vkmat_pkg_config name description requires private_libraries)
+# Sets `result` to the files and the system's libraries that these imported libraries stand for.
+function(vkmat_link_items result)
+  set(items)
+  foreach(name IN LISTS ARGN)
+    get_property(needs TARGET vkmat_dep::${name} PROPERTY INTERFACE_LINK_LIBRARIES)
+    list(APPEND items "${VKMAT_${name}_LIBRARY}" ${needs})
+  endforeach()
+  set(${result} ${items} PARENT_SCOPE)
+endfunction()
+
+# vkmat_package_library(NAME DESCRIPTION REQUIRES SYSTEM_FLAGS IMPORTED...)
+# Installs what is needed to link with a library: its .pc file, and copies of the archives that its
+# static form needs, which no search for run-time dependencies finds.
+function(vkmat_package_library name description requires system_flags)
   if(NOT TARGET ${name})
     return()
   endif()
+  vkmat_link_items(items ${ARGN})
+  set(search)
+  set(flags)
+  foreach(item IN LISTS items)
+    vkmat_is_archive("${item}" static)
+    if(static AND VKMAT_INSTALL_DEPENDENCIES AND NOT item MATCHES "^(/usr)?/lib")
+      install(FILES "${item}" DESTINATION ${CMAKE_INSTALL_LIBDIR}/vkmat)
+      set(search "-L\${libdir}/vkmat")
+    endif()
+    get_filename_component(stem "${item}" NAME_WE)
+    string(REGEX REPLACE "^lib" "" stem ${stem})
+    list(APPEND flags -l${stem})
+  endforeach()
+  string(JOIN " " private_libraries ${search} ${flags} ${system_flags})
+
   set(folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
   file(RELATIVE_PATH to_include ${folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/vkmat.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-vkmat_pkg_config(vkmat "${PROJECT_DESCRIPTION}" "" "-lSPIRV-Tools-shared -ljansson -pthread -ldl -lm")
-vkmat_pkg_config(vkmat_glsl "GLSL compute shaders for vkmat" vkmat
-                 "-lglslang -lglslang-default-resource-limits")
-vkmat_pkg_config(vkmat_blas "BLAS matrix products on a Vulkan device" vkmat "")
+
+if(NOT WIN32)
+  set(system_flags "-pthread -ldl -lm")
+endif()
+vkmat_package_library(vkmat "${PROJECT_DESCRIPTION}" "" "${system_flags}" SPIRV-Tools jansson)
+vkmat_package_library(vkmat_glsl "GLSL compute shaders for vkmat" vkmat ""
+                      glslang glslang-default-resource-limits)
+vkmat_package_library(vkmat_blas "BLAS matrix products on a Vulkan device" vkmat "")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -4,5 +4,7 @@
 
 int main(void)
 {
+    /* This brings in enough of a static library to need the C++ runtime. */
+    spvContextDestroy(spvContextCreate(SPV_ENV_UNIVERSAL_1_0));
     return puts(spvSoftwareVersionString()) < 0;
 }

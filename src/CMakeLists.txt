@@ -28,7 +28,7 @@ target_include_directories(vkmat_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} ${VKMAT_LIBM})
-set(libraries vkmat_dep::SPIRV-Tools-shared vkmat_dep::jansson ${system_libraries})
+set(libraries vkmat_dep::SPIRV-Tools vkmat_dep::jansson ${system_libraries})
 
 get_filename_component(spirv_include_dir ${VKMAT_SPIRV_GRAMMAR_DIR}/../.. ABSOLUTE)
 

@@ -94,7 +94,7 @@ def test_pkg_config_builds_the_program_in_the_readme(lib, tmp_path):
     assert program == (ROOT / "samples/first.c").read_text()
     (tmp_path / "readme.c").write_text(program)
 
-    dependencies = Path(cached("VKMAT_SPIRV-Tools-shared_LIBRARY")).parent
+    dependencies = Path(cached("VKMAT_SPIRV-Tools_LIBRARY")).parent
     variables = ["SOURCE=readme.c", f"LDFLAGS=-L{dependencies}", f"PKG_CONFIG_PATH={lib}/pkgconfig"]
     environment = {**os.environ, **dict(variable.split("=", 1) for variable in variables)}
     run("make", "-f", CONSUMERS / "pkg_config/Makefile", cwd=tmp_path, env=environment)

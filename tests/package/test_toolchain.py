@@ -20,7 +20,10 @@ def capabilities_of_glslang():
 
 
 def unknown_to_spirv_tools(capabilities):
-    tools = ctypes.CDLL(cached("VKMAT_SPIRV-Tools-shared_LIBRARY"))
+    library = cached("VKMAT_SPIRV-Tools_LIBRARY")
+    if library.endswith(".a"):
+        pytest.skip(f"{library} is static, so Python cannot load it")
+    tools = ctypes.CDLL(library)
     tools.spvContextCreate.restype = ctypes.c_void_p
     context = ctypes.c_void_p(tools.spvContextCreate(SPV_ENV_UNIVERSAL_1_0))
 
