@@ -26,12 +26,22 @@ function(vkmat_static_library name file objects)
   endif()
   set(target vkmat_${name})
   set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${target}${CMAKE_C_OUTPUT_EXTENSION})
-  # Apple's linker makes hidden symbols local by itself.
-  if(NOT APPLE)
+  if(WIN32)
+    # COFF has no visibility, so the public names are told by their spelling. The .refptr symbols
+    # are pointers that the linker merges by name, and .drectve would make the host export our API.
+    set(localize COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=vkmat_*
+                 --keep-global-symbol=.refptr.* --remove-section=.drectve ${sealed})
+  elseif(NOT APPLE) # whose linker makes hidden symbols local by itself
     set(localize COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${sealed})
   endif()
+  # Of the compiler's flags, only those that choose the processor bear on a partial link.
+  separate_arguments(machine NATIVE_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+  list(FILTER machine INCLUDE REGEX "^(-m32|-m64|--target=.*)$")
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
+    list(APPEND machine ${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET})
+  endif()
   add_custom_command(OUTPUT ${sealed}
-    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${sealed} $<TARGET_OBJECTS:${objects}>
+    COMMAND ${CMAKE_C_COMPILER} ${machine} -r -nostdlib -o ${sealed} $<TARGET_OBJECTS:${objects}>
     ${localize}
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
     COMMENT "Sealing ${target}"

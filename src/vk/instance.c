@@ -1,7 +1,7 @@
-/* The loader, instances, and what Vulkan's results mean.
+/* Instances, and what Vulkan's results mean.
  *
- * volk finds the loader. Its other pointers are global and so belong to one instance, and an older
- * volk lacks the newer functions, so each instance and device has a table loaded by name. */
+ * volk only finds the loader. Its other pointers are global and so belong to one instance, and an
+ * older volk lacks the newer functions, so each instance and device has a table loaded by name. */
 #include "vk/vk.h"
 
 static const char *result_name(VkResult result)
@@ -41,18 +41,6 @@ vkmat_status vm_vk_status(vkmat_device *device, const char *call, VkResult resul
     if (device)
         atomic_store(&device->lost, true);
     return VKMAT_ERROR_DEVICE_LOST;
-}
-
-vkmat_status vm_vk_loader(PFN_vkGetInstanceProcAddr *loader)
-{
-    vm_process_lock();
-    bool found = vkGetInstanceProcAddr || volkInitialize() == VK_SUCCESS;
-    *loader = vkGetInstanceProcAddr;
-    vm_process_unlock();
-    if (!found)
-        return vm_fail(VKMAT_ERROR_DEVICE, "the Vulkan loader is not installed (Debian: "
-                                           "libvulkan1); the device \"cpu\" needs none");
-    return VKMAT_OK;
 }
 
 static vkmat_status load_functions(PFN_vkGetInstanceProcAddr loader, vm_vk_instance *instance)
