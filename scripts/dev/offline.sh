@@ -3,62 +3,12 @@
 # shellcheck disable=SC2154 # the folders come from ./dev and sdk.sh
 
 mesa=$VKMAT_DEV_DIR/mesa
-mesa_suite=trixie
-
-# The Debian mirror that this machine already uses.
-debian_mirror() {
-    # shellcheck disable=SC2016 # apt expands it
-    apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$'
-}
-
-# An apt that knows only the newer suite, and takes nothing for installed.
-write_apt_settings() {
-    local work=$1 mirror=$2 keys=/usr/share/keyrings/debian-archive-keyring.gpg
-    mkdir -p "$work/lists/partial" "$work/cache/archives/partial" "$work/none"
-    : >"$work/status"
-    printf 'deb [signed-by=%s] %s %s main\n' "$keys" "$mirror" "$mesa_suite" \
-        "$keys" "$mirror" "$mesa_suite-backports" >"$work/sources.list"
-    cat >"$work/apt.conf" <<END
-#clear APT::Update;
-Dir::Etc::SourceList "$work/sources.list";
-Dir::Etc::SourceParts "$work/none";
-Dir::Etc::PreferencesParts "$work/none";
-Dir::State::Lists "$work/lists";
-Dir::State::Status "$work/status";
-Dir::Cache "$work/cache";
-Debug::NoLocking "true";
-APT::Sandbox::User "$(id -un)";
-APT::Install-Recommends "false";
-END
-}
-
-download_mesa() {
-    local work=$1 archive
-    local apt=(apt-get -qq -c "$work/apt.conf" --target-release "$mesa_suite-backports")
-    apt-get -qq -c "$work/apt.conf" update &&
-        "${apt[@]}" install --download-only mesa-vulkan-drivers mesa-drm-shim &&
-        (cd "$work/cache/archives" && "${apt[@]}" download libdrm-dev) || return 1
-    for archive in "$work"/cache/archives/*.deb; do
-        dpkg -x "$archive" "$work/files" || return 1
-    done
-}
-
-unpack_mesa() {
-    local mirror work
-    mirror=$(debian_mirror 2>/dev/null) || return 1
-    say "fetching into $mesa: Mesa's GPU drivers"
-    mkdir -p "$VKMAT_DEV_DIR"
-    work=$(mktemp -d "$mesa.XXXXXX")
-    write_apt_settings "$work" "$mirror"
-    download_mesa "$work" </dev/null >&2 && mv "$work/files" "$mesa"
-    rm -rf "$work"
-    [[ -d $mesa ]]
-}
 
 # Fails where there is no apt to fetch the drivers with.
 select_offline_drivers() {
     local source=$root/scripts/offline/intel_shim.c shim=$mesa/libintel_noop_drm_shim.so
-    [[ -d $mesa ]] || unpack_mesa || return 1
+    debian_tree mesa '' 'trixie trixie-backports' 'mesa-vulkan-drivers mesa-drm-shim' libdrm-dev ||
+        return 1
     cmp -s "$source" "$mesa/intel_shim.c" && return
     "${CC:-cc}" -O1 -Wall -Wextra -Werror -shared -fPIC -isystem "$mesa/usr/include/libdrm" \
         -idirafter "$mesa/usr/include" -o "$shim" "$source" -ldl && cp "$source" "$mesa/"

@@ -64,3 +64,61 @@ debian_package() {
     rm -rf "$work"
     [[ -d $folder ]]
 }
+
+# The Debian mirror that this machine already uses.
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$'
+}
+
+# An apt that knows only these suites, and takes nothing for installed.
+write_apt_settings() {
+    local work=$1 mirror=$2 architecture=$3 suite keys=/usr/share/keyrings/debian-archive-keyring.gpg
+    mkdir -p "$work/lists/partial" "$work/cache/archives/partial" "$work/none"
+    : >"$work/status"
+    for suite in $4; do
+        printf 'deb [signed-by=%s] %s %s main\n' "$keys" "$mirror" "$suite"
+    done >"$work/sources.list"
+    cat >"$work/apt.conf" <<END
+#clear APT::Update;
+#clear APT::Architectures;
+APT::Architecture "$architecture";
+APT::Architectures { "$architecture"; };
+Dir::Etc::SourceList "$work/sources.list";
+Dir::Etc::SourceParts "$work/none";
+Dir::Etc::PreferencesParts "$work/none";
+Dir::State::Lists "$work/lists";
+Dir::State::Status "$work/status";
+Dir::Cache "$work/cache";
+Debug::NoLocking "true";
+APT::Sandbox::User "$(id -un)";
+APT::Install-Recommends "false";
+END
+}
+
+# shellcheck disable=SC2086 # lists of names
+download_tree() {
+    local work=$1 preferred=$2 packages=$3 alone=$4 archive
+    local apt=(apt-get -qq -c "$work/apt.conf" --target-release "$preferred")
+    apt-get -qq -c "$work/apt.conf" update && "${apt[@]}" install --download-only $packages || return 1
+    [[ -z $alone ]] || (cd "$work/cache/archives" && "${apt[@]}" download $alone) || return 1
+    for archive in "$work"/cache/archives/*.deb; do
+        dpkg -x "$archive" "$work/files" || return 1
+    done
+}
+
+# debian_tree NAME ARCHITECTURE SUITES PACKAGES [PACKAGES]: unpacks packages of other suites, with
+# all that the first list depends on, as $VKMAT_DEV_DIR/NAME. The last suite is preferred, and
+# no architecture means this machine's.
+debian_tree() {
+    local folder=$VKMAT_DEV_DIR/$1 mirror work
+    [[ ! -d $folder ]] || return 0
+    mirror=$(debian_mirror 2>/dev/null) || return 1
+    say "fetching into $folder: $4"
+    mkdir -p "$VKMAT_DEV_DIR"
+    work=$(mktemp -d "$folder.XXXXXX")
+    write_apt_settings "$work" "$mirror" "${2:-$(dpkg --print-architecture)}" "$3"
+    download_tree "$work" "${3##* }" "$4" "${5:-}" </dev/null >&2 && mv "$work/files" "$folder"
+    rm -rf "$work"
+    [[ -d $folder ]]
+}
