@@ -119,8 +119,8 @@ arm64_tests=(tensor_floats tensor_view target_target ref_compare ref_gemm ops_re
     ops_expression interp_numbers interp_assembly modules_glsl runtime_platform)
 arm64_options=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_C_COMPILER=clang
     -DCMAKE_C_COMPILER_TARGET=aarch64-linux-gnu -DCMAKE_SYSROOT="$sysroot"
-    -DCMAKE_FIND_ROOT_PATH_MODE_{LIBRARY,INCLUDE}=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER
-    -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64)
+    -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY
+    -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64)
 
 select_arm64_system() {
     debian_tree arm64 arm64 "$arm64_suite" "${arm64_packages//$'\n'   /}" ||
@@ -136,9 +136,11 @@ select_arm64_system() {
 
 # Each line is a device and a command, which is checked against the reference.
 run_tool_on_arm64() {
-    xargs -L 1 -P "$jobs" bash -c \
-        'output=$(qemu-aarch64 "$0" "${@:2}" --device "$1" --check 2>&1) ||
-            { printf "on %s: %s\n" "$*" "$output" >&2; exit 1; }' "$build_dir/bin/vkmat-run" <<END
+    local words output
+    while read -r -a words; do
+        output=$(qemu-aarch64 "$build_dir/bin/vkmat-run" "${words[@]:1}" --device "${words[0]}" \
+            --check --strict 2>&1) || die 1 "on aarch64, ${words[*]}: $output"
+    done <<END
 lavapipe gemm random:70x50 random:50x90
 lavapipe gemm random:32x64:f16 random:64x32:f16 --activation gelu
 lavapipe gemm random:1x256 random:32x256:q4_k --trans-b
@@ -178,7 +180,7 @@ platform_aarch64() {
     ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 600 \
         -R "^($(IFS='|' && echo "${arm64_tests[*]}"))\$"
     refuse_skips
-    run_tool_on_arm64 || die 1 "vkmat-run failed on aarch64"
+    run_tool_on_arm64
     run_consumers_on_arm64
     say "aarch64: the tests, vkmat-run and the installed package work under qemu-user"
 }
