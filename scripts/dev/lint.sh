@@ -29,7 +29,8 @@ lint_clang_tidy() {
     build vkmat_objects
     # The stand-in for Intel's kernel driver is no part of the build, and needs libdrm's headers.
     select_offline_drivers || die 4 "Mesa's GPU drivers could not be set up; that needs Debian's apt"
-    each_file '*.c' '*.cpp' |
+    # The manual's callers include files that exist only while their test runs.
+    each_file '*.c' '*.cpp' ':!tests/manual/callers/' |
         xargs -0 -n 8 -P "$jobs" clang-tidy --quiet -p "$build_dir" --extra-arg=-w \
             "--extra-arg=-idirafter$mesa/usr/include/libdrm" "--extra-arg=-idirafter$mesa/usr/include"
 }

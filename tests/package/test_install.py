@@ -102,14 +102,6 @@ def test_pkg_config_builds_the_program_in_the_readme(lib, tmp_path):
     assert run(tmp_path / "static") == PRODUCT
 
 
-def test_the_examples_in_the_api_manual(prefix, lib, tmp_path):
-    (tmp_path / "manual.c").write_text("".join(c_blocks("docs/api.md")))
-    sources = [tmp_path / "manual.c", Path(__file__).parent / "manual/examples.c"]
-    flags = ["-Wall", "-Wextra", "-Werror", f"-I{prefix}/include", f"-Wl,-rpath,{lib}"]
-    run("cc", *sources, *flags, lib / "libvkmat.so", "-o", tmp_path / "manual")
-    run(tmp_path / "manual", env=bare_environment())
-
-
 def test_fetch_content_from_a_git_url(tmp_path):
     origin = tmp_path / "origin"
     shutil.copytree(ROOT, origin, ignore=lambda at, names: top_level_clutter(Path(at), names))

@@ -1,10 +1,13 @@
-/* Calls the examples of docs/api.md, which the test compiles beside this file. */
-#include <vkmat/vkmat.h>
+/* Calls the examples of docs/api.md. */
+#include "layer.c"
 
-vkmat_gemm_args layer(const float *x, const int8_t *weights, const float *scales, float *y);
-bool multiply_and_check(vkmat_device *device, const vkmat_gemm_args *args);
-vkmat_status fourth_power(vkmat_device *device, const vkmat_view *matrix);
-vkmat_status open_emulated(vkmat_device **device);
+#include "check.c"
+
+#include "power.c"
+
+#include "time.c"
+
+#include "emulated.c"
 
 int main(void)
 {
