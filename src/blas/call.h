@@ -2,41 +2,23 @@
 #ifndef VM_BLAS_CALL_H
 #define VM_BLAS_CALL_H
 
+#include "blas/routines.h"
+
+#include <complex.h>
 #include <stdatomic.h>
-#include <vkmat/view.h>
 
-typedef enum vm_family { VM_GEMM, VM_GEMM_BATCH, VM_GEMV } vm_family;
+/* CBLAS's numbers. Fortran's letters are translated to them. */
+enum { VM_ROW_MAJOR = 101, VM_COLUMN_MAJOR };
+enum { VM_AS_IT_IS = 111, VM_TRANSPOSED, VM_CONJUGATED };
+enum { VM_UPPER = 121, VM_LOWER };
+enum { VM_NON_UNIT = 131, VM_UNIT };
+enum { VM_LEFT = 141, VM_RIGHT };
 
-/* Each row gets every name that entries.c makes: name, family, type, and C's name for that type. */
-#define VM_BLAS_ROUTINES(X)                                                                        \
-    X(sgemm, VM_GEMM, VKMAT_F32, float)                                                            \
-    X(dgemm, VM_GEMM, VKMAT_F64, double)                                                           \
-    X(sgemm_batch_strided, VM_GEMM_BATCH, VKMAT_F32, float)                                        \
-    X(dgemm_batch_strided, VM_GEMM_BATCH, VKMAT_F64, double)                                       \
-    X(sgemv, VM_GEMV, VKMAT_F32, float)                                                            \
-    X(dgemv, VM_GEMV, VKMAT_F64, double)
-
-#define VM_ROUTINE_NUMBER(name, ...) VM_ROUTINE_##name,
-typedef enum vm_routine { VM_BLAS_ROUTINES(VM_ROUTINE_NUMBER) VM_ROUTINE_COUNT } vm_routine;
-
-typedef struct vm_routine_info {
-    const char *name;
-    vm_family family;
-    vkmat_type type;
-} vm_routine_info;
-
-const vm_routine_info *vm_routine_of(vm_routine routine);
-
-/* CBLAS's numbers. */
-enum { VM_ROW_MAJOR = 101, VM_COLUMN_MAJOR, VM_AS_IT_IS = 111, VM_TRANSPOSED, VM_CONJUGATED };
-
-/* The arguments as they were given. In a GEMV, b and c are x and y, and their steps are the
- * increments. */
+/* The arguments as they were given; those that the routine lacks are 0. In a GEMV, b and c are x
+ * and y, and their steps are the increments. The matrix that trmm and trsm overwrite is c. */
 typedef struct vm_blas_call {
     vm_routine routine;
-    bool is_cblas;
-    int layout;
-    int trans_a, trans_b; /* CBLAS's numbers; Fortran's letters are translated */
+    int layout, trans_a, trans_b, side, uplo, diag;
     int64_t m, n, k, members;
     const void *alpha, *beta;
     const void *a, *b;
@@ -45,34 +27,88 @@ typedef struct vm_blas_call {
     int64_t a_stride, b_stride, c_stride; /* between the members of a batch */
 } vm_blas_call;
 
-/* c = alpha a b + beta c, on batches of host matrices. */
+/* A batch of host matrices, and its vkmat_structure. */
+typedef struct vm_matrix {
+    vkmat_view view;
+    uint32_t structure;
+} vm_matrix;
+
+enum { VM_TRIANGLE = VKMAT_LOWER | VKMAT_UPPER, VM_MIRRORED = VKMAT_SYMMETRIC | VKMAT_HERMITIAN };
+
+static inline bool vm_is_triangular(const vm_matrix *matrix)
+{
+    return matrix->structure & VM_TRIANGLE && !(matrix->structure & VM_MIRRORED);
+}
+
+/* The columns of a row that lie in the matrix's triangle, if it has one. */
+typedef struct vm_columns {
+    int64_t first, end;
+} vm_columns;
+
+static inline vm_columns vm_stored_columns(const vm_matrix *matrix, int64_t row)
+{
+    return (vm_columns){matrix->structure & VKMAT_UPPER ? row : 0,
+                        matrix->structure & VKMAT_LOWER ? row + 1 : matrix->view.shape[2]};
+}
+
+/* c = alpha a b + beta c, as vkmat_gemm means it. If one factor is triangular, the other is c. */
 typedef struct vm_matrices {
-    vkmat_view a, b, c;
-    double alpha, beta;
+    vm_matrix a, b, c;
+    double complex alpha, beta;
 } vm_matrices;
+
+static inline bool vm_reads_result(const vm_matrices *product)
+{
+    return product->beta != 0 || vm_is_triangular(&product->a) || vm_is_triangular(&product->b);
+}
 
 /* ---- arguments.c ---- */
 
 /* The position of the first bad argument in the call as it was written, or 0. */
-int vm_blas_bad_argument(const vm_blas_call *call);
+int vm_blas_bad_argument(const vm_blas_call *call, bool is_cblas);
 /* The rest are for valid calls. */
-vm_blas_call vm_blas_as_column_major(const vm_blas_call *call);
-vm_matrices vm_blas_matrices(const vm_blas_call *given);
+vm_matrices vm_blas_matrices(const vm_blas_call *call);
+/* C' = B' A', in the same memory. */
+vm_matrices vm_blas_transposed(const vm_matrices *product);
 
-/* ---- neighbours.c ---- */
+/* ---- entries.c ---- */
 
 typedef void vm_blas_function(void);
 
 /* One exported name, and what it stands before. */
 typedef struct vm_entry {
+    _Atomic(struct vm_callers *) callers;
     const char *symbol;
-    _Atomic(struct vm_neighbour *) neighbours;
+    vm_routine routine;
+    bool is_cblas, has_wide_integers;
+    /* Calls another library's function of this name. */
+    void (*relay)(const vm_blas_call *call, vm_blas_function *function);
 } vm_entry;
 
-/* What code at `caller` would have reached by this name without this library; NULL if nothing. */
-vm_blas_function *vm_blas_neighbour(vm_entry *entry, const void *caller);
+enum { VM_NAMES_OF_A_ROUTINE = 9 };
+extern vm_entry vm_entries[VM_ROUTINE_COUNT][VM_NAMES_OF_A_ROUTINE];
+
+/* ---- neighbours.c ---- */
+
+/* A function of another BLAS, and the name that it has. Both are NULL if there is none. */
+typedef struct vm_neighbour {
+    vm_blas_function *function;
+    const vm_entry *name;
+} vm_neighbour;
+
+/* What code at `caller` would have reached by this name without this library, or else a stand-in.
+ */
+vm_neighbour vm_blas_neighbour(vm_entry *entry, const void *caller);
 /* Hands a bad argument's position to the process's handler. */
-void vm_blas_report(const vm_blas_call *call, int position);
+void vm_blas_report(const vm_entry *entry, int position);
+
+/* ---- stand_in.c: for a BLAS that has the routine only under another name ---- */
+
+/* The names that can do this one's work, best first and starting with itself; NULL past the last.
+ */
+const vm_entry *vm_blas_stand_in(const vm_entry *entry, size_t rank);
+bool vm_blas_can_relay(const vm_blas_call *call, const vm_entry *name);
+void vm_blas_relay(const vm_blas_call *call, vm_neighbour stand_in);
 
 /* ---- route.c ---- */
 
@@ -91,11 +127,6 @@ typedef struct vm_forwarding {
 vm_blas_function *vm_blas_route(vm_entry *entry, const vm_blas_call *call, const void *caller,
                                 vm_forwarding *forwarding);
 void vm_blas_forwarded(const vm_forwarding *forwarding);
-
-/* entries.c: for a CBLAS call in a process that has only Fortran's routine. NULL without that too,
- * or if the call's integers are too large for it. */
-vm_blas_function *vm_blas_fortran_form(const vm_blas_call *call, const void *caller);
-void vm_blas_on_fortran(const vm_blas_call *given, vm_blas_function *function);
 
 /* cpu.c: the last resort, which cannot fail. */
 void vm_blas_on_cpu(const vm_matrices *product);

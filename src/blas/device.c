@@ -25,40 +25,56 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, enter_child);
 }
 
-static void explain_failure(void)
+static void explain_failure(const char *cause)
 {
     static atomic_flag explained = ATOMIC_FLAG_INIT;
     if (vm_blas_log_level >= 2 && !atomic_flag_test_and_set(&explained))
-        (void)fprintf(stderr, "vkmat_blas: forwarding: %s\n", vkmat_error_message());
+        (void)fprintf(stderr, "vkmat_blas: forwarding: %s\n", cause);
 }
 
 static void open_device(void)
 {
     if (vkmat_device_open(NULL, &device) != VKMAT_OK)
-        explain_failure();
+        explain_failure(vkmat_error_message());
     else if (vm_blas_log_level >= 2)
         (void)fprintf(stderr, "vkmat_blas: using %s\n",
                       vkmat_target_name(vkmat_device_target(device)));
 }
 
-/* A product that fails half way may have written part of D. So where C is an input, the result goes
- * elsewhere first, and the next BLAS still finds C whole. */
-static vkmat_status multiply(const vm_matrices *product)
+/* Copies what the product writes of C. The other triangle is not ours even to read. */
+static vkmat_status copy_result(const vm_matrix *c, const vkmat_view *from, const vkmat_view *to)
 {
-    const vkmat_view *c = &product->c;
-    vkmat_gemm_args args = VKMAT_GEMM_ARGS(.a = product->a, .b = product->b, .d = *c,
-                                           .alpha = &product->alpha, .beta = &product->beta);
-    if (product->beta == 0)
-        return vkmat_gemm(device, &args);
-    void *result = calloc((size_t)(c->shape[0] * c->shape[1]),
-                          (size_t)c->shape[2] * vkmat_type_bits(c->type) / 8);
-    args.c = *c;
-    args.d = vkmat_host_array(result, c->type, c->rank, c->shape);
-    vkmat_status status = result ? vkmat_gemm(device, &args) : VKMAT_ERROR_MEMORY;
-    if (status == VKMAT_OK)
-        status = vkmat_convert(&args.d, c);
-    free(result);
+    if (!(c->structure & VM_TRIANGLE))
+        return vkmat_convert(from, to);
+    vkmat_status status = VKMAT_OK;
+    for (int64_t row = 0; row < c->view.shape[1] && status == VKMAT_OK; row++) {
+        vm_columns kept = vm_stored_columns(c, row);
+        vkmat_view lines[] = {*from, *to};
+        for (vkmat_view *line = lines; line < lines + 2; line++) {
+            line->offset += row * line->stride[1] + kept.first * line->stride[2];
+            line->shape[1] = 1;
+            line->shape[2] = kept.end - kept.first;
+        }
+        status = vkmat_convert(&lines[0], &lines[1]);
+    }
     return status;
+}
+
+static bool multiply(const vm_matrices *product)
+{
+    const double alpha = creal(product->alpha), beta = creal(product->beta);
+    vkmat_gemm_args args =
+        VKMAT_GEMM_ARGS(.a = product->a.view, .a_structure = product->a.structure,
+                        .b = product->b.view, .b_structure = product->b.structure,
+                        .d = product->c.view, .d_structure = product->c.structure, .alpha = &alpha,
+                        .alpha_imaginary = cimag(product->alpha), .beta = &beta,
+                        .beta_imaginary = cimag(product->beta));
+    if (product->beta != 0)
+        args.c = args.d;
+    bool done = vkmat_gemm(device, &args) == VKMAT_OK;
+    if (!done)
+        explain_failure(vkmat_error_message());
+    return done;
 }
 
 bool vm_blas_open_device(vm_place *place)
@@ -76,10 +92,24 @@ bool vm_blas_open_device(vm_place *place)
     return true;
 }
 
+/* A product that fails half way may have written part of C. So where C is an input, a copy is kept,
+ * and the next BLAS still finds it whole. */
 bool vm_blas_on_device(const vm_matrices *product)
 {
-    bool done = multiply(product) == VKMAT_OK;
-    if (!done)
-        explain_failure();
+    if (!vm_reads_result(product))
+        return multiply(product);
+    const vkmat_view *c = &product->c.view;
+    vkmat_view kept = vkmat_host_array(NULL, c->type, c->rank, c->shape);
+    uint64_t bytes = 0;
+    if (vkmat_view_dense_size(&kept, &bytes) == VKMAT_OK && bytes == (size_t)bytes)
+        kept.host = malloc((size_t)bytes);
+    bool done = false;
+    if (!kept.host || copy_result(&product->c, c, &kept) != VKMAT_OK)
+        explain_failure("there is no memory for a copy of the result");
+    else if (multiply(product))
+        done = true;
+    else /* refused only for members that overlap, for which the product wrote nothing either */
+        (void)copy_result(&product->c, &kept, c);
+    free(kept.host);
     return done;
 }

@@ -1,137 +1,149 @@
-/* Every exported name, made from the table of routines and each family's list of arguments. */
-#include "blas/call.h"
+/* Every exported name, made from the table of routines. Each interface says, for each kind of
+ * argument, what TYPE it has, how to READ it into a vm_blas_call and how to GIVE it from one.
+ * T is (the integers' type, alpha's type, beta's type). */
+#include "blas/shortcut.h"
 
-/* X(kind, field), in the standard's order. CBLAS has the layout before them. */
-#define VM_GEMM_ARGUMENTS(X)                                                                       \
-    X(OPTION, trans_a), X(OPTION, trans_b), X(COUNT, m), X(COUNT, n), X(COUNT, k),                 \
-        X(SCALAR, alpha), X(ARRAY, a), X(COUNT, a_step), X(ARRAY, b), X(COUNT, b_step),            \
-        X(SCALAR, beta), X(ARRAY, c), X(COUNT, c_step)
-#define VM_GEMM_BATCH_ARGUMENTS(X)                                                                 \
-    X(OPTION, trans_a), X(OPTION, trans_b), X(COUNT, m), X(COUNT, n), X(COUNT, k),                 \
-        X(SCALAR, alpha), X(ARRAY, a), X(COUNT, a_step), X(COUNT, a_stride), X(ARRAY, b),          \
-        X(COUNT, b_step), X(COUNT, b_stride), X(SCALAR, beta), X(ARRAY, c), X(COUNT, c_step),      \
-        X(COUNT, c_stride), X(COUNT, members)
-#define VM_GEMV_ARGUMENTS(X)                                                                       \
-    X(OPTION, trans_a), X(COUNT, m), X(COUNT, n), X(SCALAR, alpha), X(ARRAY, a), X(COUNT, a_step), \
-        X(ARRAY, b), X(COUNT, b_step), X(SCALAR, beta), X(ARRAY, c), X(COUNT, c_step)
-
-#define PASS(kind, field) field
-
-/* `parameters` and `arguments` are in brackets, and the rest initialise a vm_blas_call. */
-#define ENTRY(symbol, parameters, next_parameters, arguments, ...)                                 \
-    VKMAT_API void symbol parameters;                                                              \
-    void symbol parameters                                                                         \
-    {                                                                                              \
-        static vm_entry entry = {#symbol};                                                         \
-        typedef void next_function next_parameters;                                                \
-        vm_forwarding forwarding;                                                                  \
-        vm_blas_function *next = vm_blas_route(&entry, &(vm_blas_call){__VA_ARGS__},               \
-                                               __builtin_return_address(0), &forwarding);          \
-        if (!next)                                                                                 \
-            return;                                                                                \
-        ((next_function *)next) arguments;                                                         \
-        if (forwarding.is_watched)                                                                 \
-            vm_blas_forwarded(&forwarding);                                                        \
-    }
+#define FIRST(first, second, third) first
+#define SECOND(first, second, third) second
+#define THIRD(first, second, third) third
+#define INTEGER(T) FIRST T
+#define TYPE_OF_alpha(T) SECOND T
+#define TYPE_OF_beta(T) THIRD T
+#define PASS(kind, field, T) field
 
 /* ---- Fortran. C callers leave out the letters' hidden lengths, so they are made anew. ---- */
 
-static int option_of(const char *letter)
+/* The letters of an option, and the number of the first. */
+#define LETTERS_trans_a "NTC", VM_AS_IT_IS
+#define LETTERS_trans_b LETTERS_trans_a
+#define LETTERS_side "LR", VM_LEFT
+#define LETTERS_uplo "UL", VM_UPPER
+#define LETTERS_diag "NU", VM_NON_UNIT
+
+VM_INLINE int option_of(const char *letter, const char *letters, int first)
 {
-    switch (*letter | ('a' ^ 'A')) {
-    case 'n':
-        return VM_AS_IT_IS;
-    case 't':
-        return VM_TRANSPOSED;
-    case 'c':
-        return VM_CONJUGATED;
-    default:
-        return 0;
-    }
+    for (int i = 0; letters[i]; i++)
+        if ((*letter & ~('a' ^ 'A')) == letters[i])
+            return first + i;
+    return 0;
+}
+
+static void *letter_of(int option, const char *letters, int first)
+{
+    return (char *)letters + (option - first);
 }
 
 typedef void *address;
-#define BY_ADDRESS(kind, field) address field
-#define READ_OPTION(field, integer) option_of(field)
-#define READ_COUNT(field, integer) (*(const integer *)(field))
-#define READ_SCALAR(field, integer) field
-#define READ_ARRAY(field, integer) field
-#define READ_int32_t(kind, field) .field = READ_##kind(field, int32_t)
-#define READ_int64_t(kind, field) .field = READ_##kind(field, int64_t)
+#define FORTRAN_PARAMETER(kind, field, T) address field
+#define FORTRAN_READ(kind, field, T) .field = FORTRAN_READ_##kind(field, T)
+#define FORTRAN_READ_OPTION(field, T) option_of(field, LETTERS_##field)
+#define FORTRAN_READ_COUNT(field, T) (*(const INTEGER(T) *)(field))
+#define FORTRAN_READ_SCALAR(field, T) field
+#define FORTRAN_READ_ARRAY(field, T) field
+#define FORTRAN_GIVE(kind, field, T) FORTRAN_GIVE_##kind(field, T)
+#define FORTRAN_GIVE_OPTION(field, T) letter_of(call->field, LETTERS_##field)
+#define FORTRAN_GIVE_COUNT(field, T) (&(INTEGER(T)){(INTEGER(T))call->field})
+#define FORTRAN_GIVE_SCALAR(field, T) ((void *)call->field)
+#define FORTRAN_GIVE_ARRAY(field, T) ((void *)call->field)
 
-#define FORTRAN(symbol, name, ARGUMENTS, integer)                                                  \
-    ENTRY(symbol, (ARGUMENTS(BY_ADDRESS)), (ARGUMENTS(BY_ADDRESS), size_t, size_t),                \
-          (ARGUMENTS(PASS), 1, 1), VM_ROUTINE_##name, false, VM_COLUMN_MAJOR,                      \
-          ARGUMENTS(READ_##integer))
+#define FORTRAN_IS_CBLAS false
+#define FORTRAN_LAYOUT VM_COLUMN_MAJOR
+#define FORTRAN_PARAMETERS(ARGUMENTS, T) ARGUMENTS(FORTRAN_PARAMETER, T)
+#define FORTRAN_CALL(function, layout, ARGUMENTS, VALUE, T)                                        \
+    ((void (*)(FORTRAN_PARAMETERS(ARGUMENTS, T), size_t, size_t, size_t, size_t))(function))(      \
+        ARGUMENTS(VALUE, T), 1, 1, 1, 1)
 
 /* ---- CBLAS ---- */
 
-#define TYPE_OF_OPTION(integer, scalar) int
-#define TYPE_OF_COUNT(integer, scalar) integer
-#define TYPE_OF_SCALAR(integer, scalar) scalar
-#define TYPE_OF_ARRAY(integer, scalar) void *
-#define WITH_int32_t_float(kind, field) TYPE_OF_##kind(int32_t, float) field
-#define WITH_int64_t_float(kind, field) TYPE_OF_##kind(int64_t, float) field
-#define WITH_int32_t_double(kind, field) TYPE_OF_##kind(int32_t, double) field
-#define WITH_int64_t_double(kind, field) TYPE_OF_##kind(int64_t, double) field
-#define TAKE_OPTION(field) field
-#define TAKE_COUNT(field) field
-#define TAKE_SCALAR(field) (&(field))
-#define TAKE_ARRAY(field) field
-#define TAKE(kind, field) .field = TAKE_##kind(field)
+#define CBLAS_PARAMETER(kind, field, T) CBLAS_TYPE_##kind(field, T) field
+#define CBLAS_TYPE_OPTION(field, T) int
+#define CBLAS_TYPE_COUNT(field, T) INTEGER(T)
+#define CBLAS_TYPE_SCALAR(field, T) TYPE_OF_##field(T)
+#define CBLAS_TYPE_ARRAY(field, T) address
+#define CBLAS_READ(kind, field, T) .field = CBLAS_READ_##kind(field, T)
+#define CBLAS_READ_OPTION(field, T) field
+#define CBLAS_READ_COUNT(field, T) field
+/* A copy, since taking a parameter's own address would rule out a tail call. */
+#define CBLAS_READ_SCALAR(field, T)                                                                \
+    _Generic(field, vm_by_address : (field), default : &(TYPE_OF_##field(T)){field})
+#define CBLAS_READ_ARRAY(field, T) field
+#define CBLAS_GIVE(kind, field, T) CBLAS_GIVE_##kind(call->field, CBLAS_TYPE_##kind(field, T))
+#define CBLAS_GIVE_OPTION(value, type) value
+#define CBLAS_GIVE_COUNT(value, type) (type)(value)
+#define CBLAS_GIVE_SCALAR(value, type)                                                             \
+    _Generic((type)0, vm_by_address : (value), default : *(type *)(value))
+#define CBLAS_GIVE_ARRAY(value, type) (type)(value)
 
-#define CBLAS(symbol, name, ARGUMENTS, integer, scalar)                                            \
-    ENTRY(symbol, (int layout, ARGUMENTS(WITH_##integer##_##scalar)),                              \
-          (int layout, ARGUMENTS(WITH_##integer##_##scalar)), (layout, ARGUMENTS(PASS)),           \
-          VM_ROUTINE_##name, true, layout, ARGUMENTS(TAKE))
+#define CBLAS_IS_CBLAS true
+#define CBLAS_LAYOUT layout
+#define CBLAS_PARAMETERS(ARGUMENTS, T) int layout, ARGUMENTS(CBLAS_PARAMETER, T)
+#define CBLAS_CALL(function, layout, ARGUMENTS, VALUE, T)                                          \
+    ((void (*)(CBLAS_PARAMETERS(ARGUMENTS, T)))(function))(layout, ARGUMENTS(VALUE, T))
 
-/* The usual names; those with 64-bit integers, which OpenBLAS and netlib spell differently in
- * CBLAS; and those of the OpenBLAS in PyPI's wheels of SciPy and NumPy. */
-#define NAMES(name, family, type, scalar)                                                          \
-    FORTRAN(name##_, name, family##_ARGUMENTS, int32_t)                                            \
-    FORTRAN(name##_64_, name, family##_ARGUMENTS, int64_t)                                         \
-    FORTRAN(scipy_##name##_, name, family##_ARGUMENTS, int32_t)                                    \
-    FORTRAN(scipy_##name##_64_, name, family##_ARGUMENTS, int64_t)                                 \
-    CBLAS(cblas_##name, name, family##_ARGUMENTS, int32_t, scalar)                                 \
-    CBLAS(cblas_##name##64_, name, family##_ARGUMENTS, int64_t, scalar)                            \
-    CBLAS(cblas_##name##_64, name, family##_ARGUMENTS, int64_t, scalar)                            \
-    CBLAS(scipy_cblas_##name, name, family##_ARGUMENTS, int32_t, scalar)                           \
-    CBLAS(scipy_cblas_##name##64_, name, family##_ARGUMENTS, int64_t, scalar)
+/* ---- The names ---- */
 
-VM_BLAS_ROUTINES(NAMES)
+/* X(number, symbol, interface, integer, the routine's row). First the usual names; then those with
+ * 64-bit integers, which OpenBLAS and netlib spell differently in CBLAS; and those of the OpenBLAS
+ * in PyPI's wheels of SciPy and NumPy. */
+#define NAMES(X, name, ...)                                                                        \
+    X(0, name##_, FORTRAN, int32_t, name, __VA_ARGS__)                                             \
+    X(1, cblas_##name, CBLAS, int32_t, name, __VA_ARGS__)                                          \
+    X(2, name##_64_, FORTRAN, int64_t, name, __VA_ARGS__)                                          \
+    X(3, cblas_##name##64_, CBLAS, int64_t, name, __VA_ARGS__)                                     \
+    X(4, cblas_##name##_64, CBLAS, int64_t, name, __VA_ARGS__)                                     \
+    X(5, scipy_##name##_, FORTRAN, int32_t, name, __VA_ARGS__)                                     \
+    X(6, scipy_cblas_##name, CBLAS, int32_t, name, __VA_ARGS__)                                    \
+    X(7, scipy_##name##_64_, FORTRAN, int64_t, name, __VA_ARGS__)                                  \
+    X(8, scipy_cblas_##name##64_, CBLAS, int64_t, name, __VA_ARGS__)
 
-/* ---- From CBLAS to Fortran ---- */
-
-#define GIVE_OPTION(field) (call.field == VM_AS_IT_IS ? "N" : "T")
-#define GIVE_COUNT(field)                                                                          \
-    &(int32_t)                                                                                     \
+#define EXPORT_WITH(number, symbol, API, routine, family, type, ARGUMENTS, T)                      \
+    VKMAT_API void symbol(API##_PARAMETERS(ARGUMENTS, T));                                         \
+    void symbol(API##_PARAMETERS(ARGUMENTS, T))                                                    \
     {                                                                                              \
-        (int32_t) call.field                                                                       \
+        vm_entry *entry = &vm_entries[routine][number];                                            \
+        const void *caller = __builtin_return_address(0);                                          \
+        vm_blas_function *next = vm_blas_shortcut(                                                 \
+            entry, &(vm_blas_call){ARGUMENTS(API##_READ, T)}, caller, family, type);               \
+        if (__builtin_expect(next != NULL, true)) {                                                \
+            API##_CALL(next, layout, ARGUMENTS, PASS, T);                                          \
+            return;                                                                                \
+        }                                                                                          \
+        vm_forwarding forwarding;                                                                  \
+        next =                                                                                     \
+            vm_blas_route(entry, &(vm_blas_call){routine, API##_LAYOUT, ARGUMENTS(API##_READ, T)}, \
+                          caller, &forwarding);                                                    \
+        if (next)                                                                                  \
+            API##_CALL(next, layout, ARGUMENTS, PASS, T);                                          \
+        if (next && forwarding.is_watched)                                                         \
+            vm_blas_forwarded(&forwarding);                                                        \
     }
-#define GIVE_SCALAR(field) call.field
-#define GIVE_ARRAY(field) call.field
-#define GIVE(kind, field) GIVE_##kind(field)
-#define ADDRESS(kind, field) const void *
-#define FORTRAN_ENTRY(name, ...) {#name "_"},
-#define CALL(name, family, ...)                                                                    \
-    if (call.routine == VM_ROUTINE_##name)                                                         \
-        ((void (*)(family##_ARGUMENTS(ADDRESS), size_t, size_t))function)(                         \
-            family##_ARGUMENTS(GIVE), 1, 1);
+#define EXPORT(number, symbol, API, integer, name, family, structure, type, alpha, beta)           \
+    EXPORT_WITH(number, symbol, API, VM_ROUTINE_##name, family, type, family##_ARGUMENTS,          \
+                (integer, alpha, beta))
+#define EXPORTS(...) NAMES(EXPORT, __VA_ARGS__)
 
-vm_blas_function *vm_blas_fortran_form(const vm_blas_call *call, const void *caller)
-{
-    static vm_entry entries[] = {VM_BLAS_ROUTINES(FORTRAN_ENTRY)};
-    const int64_t counts[] = {call->m,        call->n,       call->k,      call->members,
-                              call->a_step,   call->b_step,  call->c_step, call->a_stride,
-                              call->b_stride, call->c_stride};
-    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
-        if (counts[i] != (int32_t)counts[i])
-            return NULL;
-    return vm_blas_neighbour(&entries[call->routine], caller);
-}
+VM_BLAS_ROUTINES(EXPORTS)
 
-void vm_blas_on_fortran(const vm_blas_call *given, vm_blas_function *function)
-{
-    vm_blas_call call = vm_blas_as_column_major(given);
-    VM_BLAS_ROUTINES(CALL)
-}
+#define RELAY(API, integer, name, family, structure, type, alpha_type, beta_type)                  \
+    static void name##_to_##API##_##integer(const vm_blas_call *call, vm_blas_function *function)  \
+    {                                                                                              \
+        API##_CALL(function, call->layout, family##_ARGUMENTS, API##_GIVE,                         \
+                   (integer, alpha_type, beta_type));                                              \
+    }
+#define RELAYS(...)                                                                                \
+    RELAY(FORTRAN, int32_t, __VA_ARGS__)                                                           \
+    RELAY(FORTRAN, int64_t, __VA_ARGS__)                                                           \
+    RELAY(CBLAS, int32_t, __VA_ARGS__)                                                             \
+    RELAY(CBLAS, int64_t, __VA_ARGS__)
+
+VM_BLAS_ROUTINES(RELAYS)
+
+#define ENTRY(number, text, API, integer, name, ...)                                               \
+    [VM_ROUTINE_##name][number] = {.symbol = #text,                                                \
+                                   .routine = VM_ROUTINE_##name,                                   \
+                                   .is_cblas = API##_IS_CBLAS,                                     \
+                                   .has_wide_integers = sizeof(integer) == 8,                      \
+                                   .relay = name##_to_##API##_##integer},
+#define ENTRIES(...) NAMES(ENTRY, __VA_ARGS__)
+
+vm_entry vm_entries[VM_ROUTINE_COUNT][VM_NAMES_OF_A_ROUTINE] = {VM_BLAS_ROUTINES(ENTRIES)};

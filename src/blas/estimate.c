@@ -26,21 +26,32 @@ typedef struct lesson {
 } lesson;
 static lesson lessons[VM_ROUTINE_COUNT][VM_PLACE_COUNT][CLASSES];
 
-static double elements_of(const vkmat_view *batch)
+static double members_of(const vkmat_view *batch)
 {
-    double members = batch->stride[0] ? (double)batch->shape[0] : 1;
-    return members * (double)batch->shape[1] * (double)batch->shape[2];
+    return batch->stride[0] ? (double)batch->shape[0] : 1;
+}
+
+/* Those that are moved. */
+static double elements_of(const vm_matrix *matrix)
+{
+    const vkmat_view *view = &matrix->view;
+    double share = matrix->structure & VM_TRIANGLE ? 0.5 : 1;
+    return share * members_of(view) * (double)view->shape[1] * (double)view->shape[2];
 }
 
 vm_cost vm_blas_cost(vm_routine routine, const vm_matrices *product)
 {
+    const vkmat_view *c = &product->c.view;
+    vm_family family = vm_routines[routine].family;
     bool multiplies = product->alpha != 0;
-    double results = elements_of(&product->c);
-    /* An old C goes there too, and the result comes back by way of a copy. */
-    double elements = results * (product->beta == 0 ? 1 : 3);
+    double terms = members_of(c) * (double)c->shape[1] * (double)c->shape[2] *
+                   (double)product->a.view.shape[2];
+    /* An old C is copied in case of failure, and is sent as C or counted below as a factor. */
+    double elements =
+        elements_of(&product->c) * (1 + vm_reads_result(product) + (product->beta != 0));
     elements += multiplies ? elements_of(&product->a) + elements_of(&product->b) : 0;
-    return (vm_cost){routine, multiplies ? 2 * results * (double)product->a.shape[2] : 0,
-                     elements * vkmat_type_bits(product->c.type) / 8};
+    return (vm_cost){routine, multiplies ? VM_FLOPS_OF_A_TERM(family, c->type) * terms : 0,
+                     elements * vkmat_type_bits(c->type) / 8};
 }
 
 static double cores(void)
@@ -53,7 +64,7 @@ static double cores(void)
 
 static double guess(const vm_cost *cost, vm_place place)
 {
-    bool is_f64 = vm_routine_of(cost->routine)->type == VKMAT_F64;
+    bool is_f64 = vkmat_type_real(vm_routines[cost->routine].type) == VKMAT_F64;
     double rate = is_f64 ? guesses[place].f64 : guesses[place].f32;
     rate *= guesses[place].for_each_core ? cores() : 1;
     return guesses[place].latency + cost->flops / rate + cost->bytes / guesses[place].bandwidth;

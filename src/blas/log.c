@@ -35,7 +35,8 @@ static void forget_parents_calls(void)
             counts[routine][outcome] = 0;
 }
 
-__attribute__((constructor)) static void start(void)
+/* Before the other constructors, which read the level. */
+__attribute__((constructor(101))) static void start(void)
 {
     double level = vm_blas_setting("VKMAT_BLAS_LOG", 0);
     vm_blas_log_level = (level >= 1) + (level >= 2);
@@ -59,8 +60,8 @@ __attribute__((destructor)) static void finish(void)
             unsigned long long count = counts[routine][outcome];
             totals[outcome != VM_ON_DEVICE] += count;
             if (count && vm_blas_log_level >= 2)
-                (void)fprintf(stderr, "vkmat_blas: %s: %llu %s\n", vm_routine_of(routine)->name,
-                              count, words[outcome]);
+                (void)fprintf(stderr, "vkmat_blas: %s: %llu %s\n", vm_routines[routine].name, count,
+                              words[outcome]);
         }
     if (vm_blas_log_level)
         (void)fprintf(stderr, "vkmat_blas: %llu on device, %llu forwarded\n", totals[0], totals[1]);

@@ -1,6 +1,6 @@
 /* What the rest of the process provides: other BLAS libraries, and the error handlers. */
 #define _GNU_SOURCE /* RTLD_NEXT, RTLD_NOLOAD and dl_iterate_phdr */
-#include "blas/call.h"
+#include "blas/shortcut.h"
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -10,13 +10,6 @@
 #include <string.h>
 
 /* ---- The caller's own BLAS. Plug-ins may each bring one, so it depends on who calls. ---- */
-
-/* For callers from `first` to `last`. */
-typedef struct vm_neighbour {
-    uintptr_t first, last;
-    vm_blas_function *function;
-    struct vm_neighbour *next;
-} vm_neighbour;
 
 enum { PAGE = 4096 };
 
@@ -81,11 +74,10 @@ static void *defined_anywhere(const char *symbol, const void *wrapper)
 
 /* The dynamic linker's own order. A call through a pointer or from generated code can come from a
  * place that links no BLAS, and then any will do. */
-static void *look_up(const char *symbol, const void *caller, vm_neighbour *found)
+static vm_blas_function *look_up(const char *symbol, const void *caller, bool *is_for_all)
 {
     void *address = dlsym(RTLD_NEXT, symbol);
-    found->first = address ? 0 : (uintptr_t)caller / PAGE * PAGE;
-    found->last = address ? UINTPTR_MAX : found->first + PAGE - 1;
+    *is_for_all = address != NULL;
     const void *wrapper = address ? NULL : wrapper_of(symbol, caller);
     Dl_info place;
     if (!address && dladdr(caller, &place))
@@ -96,25 +88,56 @@ static void *look_up(const char *symbol, const void *caller, vm_neighbour *found
     if (address && dladdr(address, &place))
         (void)dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     (void)dlerror();
-    return address;
+    vm_blas_function *function = NULL;
+    memcpy(&function, &address, sizeof address);
+    return function;
 }
 
-vm_blas_function *vm_blas_neighbour(vm_entry *entry, const void *caller)
+static vm_neighbour best_neighbour(const vm_entry *entry, const void *caller, bool *is_for_all)
 {
-    vm_neighbour *known = atomic_load_explicit(&entry->neighbours, memory_order_acquire);
-    for (const vm_neighbour *at = known; at; at = at->next)
-        if ((uintptr_t)caller >= at->first && (uintptr_t)caller <= at->last)
-            return at->function;
-    vm_neighbour found = {.next = known};
-    void *address = look_up(entry->symbol, caller, &found);
-    memcpy(&found.function, &address, sizeof address);
-    vm_neighbour *kept = malloc(sizeof *kept);
-    if (kept) {
-        *kept = found;
-        while (!atomic_compare_exchange_weak(&entry->neighbours, &kept->next, kept))
-            ;
+    const vm_entry *name = NULL;
+    for (size_t rank = 0; (name = vm_blas_stand_in(entry, rank)); rank++) {
+        vm_blas_function *function = look_up(name->symbol, caller, is_for_all);
+        *is_for_all &= name == entry;
+        if (function)
+            return (vm_neighbour){function, name};
     }
-    return found.function;
+    return (vm_neighbour){0};
+}
+
+static int copy_load_count(struct dl_phdr_info *library, size_t size, void *count)
+{
+    (void)size;
+    *(unsigned long long *)count = library->dlpi_adds;
+    return 1;
+}
+
+vm_neighbour vm_blas_neighbour(vm_entry *entry, const void *caller)
+{
+    vm_callers *known = vm_known_callers(entry, caller);
+    if (known && known->neighbour.function)
+        return known->neighbour;
+    /* Where there was no BLAS, a library that has been loaded since may be one. */
+    unsigned long long loads = 0;
+    dl_iterate_phdr(copy_load_count, &loads);
+    if (known && known->loads == loads)
+        return known->neighbour;
+    bool is_for_all = false;
+    vm_neighbour found = best_neighbour(entry, caller, &is_for_all);
+    if (known && !found.function) {
+        known->loads = loads;
+        return found;
+    }
+    /* The new record goes first, and so hides any that it corrects. */
+    vm_callers *kept = malloc(sizeof *kept);
+    if (!kept)
+        return found;
+    uintptr_t page = (uintptr_t)caller / PAGE * PAGE;
+    *kept = (vm_callers){is_for_all ? 0 : page, is_for_all ? UINTPTR_MAX : page + PAGE - 1, found,
+                         entry->callers, loads};
+    while (!atomic_compare_exchange_weak(&entry->callers, &kept->next, kept))
+        ;
+    return found;
 }
 
 /* ---- Error handlers. Defining them here would take over every other routine's errors. ---- */
@@ -125,18 +148,18 @@ extern void cblas_xerbla(int position, const char *name, const char *format, ...
 /* While this is set, netlib's handlers swap the positions that they are given. */
 extern int RowMajorStrg __attribute__((weak));
 
-void vm_blas_report(const vm_blas_call *call, int position)
+void vm_blas_report(const vm_entry *entry, int position)
 {
     char name[32];
-    (void)snprintf(name, sizeof name, call->is_cblas ? "cblas_%s" : "%-6s",
-                   vm_routine_of(call->routine)->name);
-    for (char *letter = name; !call->is_cblas && *letter; letter++)
+    (void)snprintf(name, sizeof name, entry->is_cblas ? "cblas_%s" : "%-6s",
+                   vm_routines[entry->routine].name);
+    for (char *letter = name; !entry->is_cblas && *letter; letter++)
         *letter = (char)toupper(*letter);
-    if (call->is_cblas && &RowMajorStrg)
+    if (entry->is_cblas && &RowMajorStrg)
         RowMajorStrg = 0;
-    if (call->is_cblas && cblas_xerbla)
+    if (entry->is_cblas && cblas_xerbla)
         cblas_xerbla(position, name, "");
-    else if (!call->is_cblas && xerbla_)
+    else if (!entry->is_cblas && xerbla_)
         xerbla_(name, &position, strlen(name));
     else
         (void)fprintf(stderr, "vkmat_blas: argument %d of %.*s is not valid\n", position,

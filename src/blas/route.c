@@ -2,6 +2,7 @@
 #define _POSIX_C_SOURCE 200809L
 #include "blas/device.h"
 #include "blas/log.h"
+#include "blas/shortcut.h"
 
 #include <fenv.h>
 #include <math.h>
@@ -19,8 +20,8 @@ static const double seconds_before_opening = 1;
 
 /* Set before main. A negative threshold leaves the choice to the estimates. */
 static double threshold = -1;
-static uint64_t least_multiplications;
 static bool device_is_named;
+uint64_t vm_blas_shortcut_flops;
 
 static _Atomic double seconds_forgone;
 /* One of a BLAS's interfaces is often built on the other, and so calls this library again. */
@@ -36,7 +37,8 @@ __attribute__((constructor)) static void read_settings(void)
     const char *name = getenv("VKMAT_DEVICE");
     device_is_named = name && *name;
     threshold = vm_blas_setting("VKMAT_BLAS_MIN_FLOPS", -1);
-    least_multiplications = (uint64_t)fmin(ceil(least_flops() / 2), 0x1p63);
+    if (!vm_blas_log_level)
+        vm_blas_shortcut_flops = (uint64_t)fmin(ceil(least_flops()), 0x1p63);
 }
 
 static double now(void)
@@ -44,16 +46,6 @@ static double now(void)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-/* In integers, which raise no floating-point flag, and from arguments that may not be valid. */
-static bool is_too_small(const vm_blas_call *call)
-{
-    uint64_t work = 0;
-    return !__builtin_mul_overflow(call->m, call->n, &work) &&
-           !__builtin_mul_overflow(work, call->k ? call->k : 1, &work) &&
-           !__builtin_mul_overflow(work, call->members ? call->members : 1, &work) &&
-           work < least_multiplications;
 }
 
 /* ---- The choice ---- */
@@ -126,8 +118,8 @@ static vm_outcome offer(const vm_matrices *product, vm_place host, vm_forwarding
 
 static bool does_nothing(const vm_matrices *product)
 {
-    const int64_t *shape = product->c.shape;
-    bool adds_nothing = product->alpha == 0 || product->a.shape[2] == 0;
+    const int64_t *shape = product->c.view.shape;
+    bool adds_nothing = product->alpha == 0 || product->a.view.shape[2] == 0;
     return !shape[0] || !shape[1] || !shape[2] || (adds_nothing && product->beta == 1);
 }
 
@@ -153,9 +145,9 @@ void vm_blas_forwarded(const vm_forwarding *forwarding)
     fesetenv(&callers);
 }
 
-/* Returns whether the call is left to `next`. */
-static bool run_valid(vm_entry *entry, const vm_blas_call *call, const void *caller,
-                      vm_blas_function *next, vm_forwarding *forwarding)
+/* Returns whether the call is left to a neighbour of the same name. */
+static bool run_valid(const vm_entry *entry, const vm_blas_call *call, vm_neighbour next,
+                      vm_forwarding *forwarding)
 {
     vm_matrices product = vm_blas_matrices(call);
     if (does_nothing(&product))
@@ -164,7 +156,7 @@ static bool run_valid(vm_entry *entry, const vm_blas_call *call, const void *cal
         run_plain_loop(entry, &product);
         return false;
     }
-    bool has_blas = next || (call->is_cblas && vm_blas_fortran_form(call, caller));
+    bool has_blas = next.name == entry || (next.name && vm_blas_can_relay(call, next.name));
     forwarding->cost.routine = call->routine;
     vm_outcome outcome = offer(&product, has_blas ? VM_IN_NEIGHBOUR : VM_IN_PLAIN_LOOP, forwarding);
     vm_blas_count(call->routine, outcome);
@@ -175,9 +167,9 @@ static bool run_valid(vm_entry *entry, const vm_blas_call *call, const void *cal
         return false;
     }
     is_forwarding = forwarding->is_watched = true;
-    if (next)
+    if (next.name == entry)
         return true;
-    vm_blas_on_fortran(call, vm_blas_fortran_form(call, caller));
+    vm_blas_relay(call, next);
     vm_blas_forwarded(forwarding);
     return false;
 }
@@ -185,13 +177,14 @@ static bool run_valid(vm_entry *entry, const vm_blas_call *call, const void *cal
 vm_blas_function *vm_blas_route(vm_entry *entry, const vm_blas_call *call, const void *caller,
                                 vm_forwarding *forwarding)
 {
-    vm_blas_function *next = vm_blas_neighbour(entry, caller);
+    vm_neighbour next = vm_blas_neighbour(entry, caller);
+    vm_blas_function *namesake = next.name == entry ? next.function : NULL;
     forwarding->is_watched = false;
-    if (next && ((is_too_small(call) && !vm_blas_log_level) || is_forwarding))
-        return next;
+    if (namesake && is_forwarding)
+        return namesake;
     /* Libraries differ in what they let pass, so the caller's own judges. */
-    int bad = vm_blas_bad_argument(call);
-    if (bad && !next)
-        vm_blas_report(call, bad);
-    return bad || run_valid(entry, call, caller, next, forwarding) ? next : NULL;
+    int bad = vm_blas_bad_argument(call, entry->is_cblas);
+    if (bad && !namesake)
+        vm_blas_report(entry, bad);
+    return bad || run_valid(entry, call, next, forwarding) ? namesake : NULL;
 }

@@ -1,5 +1,6 @@
+set(preloading blas_netlib.py blas_python.py blas_lapack.py)
 if(NOT TARGET vkmat_blas)
-  set_tests_properties(blas_routing.py blas_programs.py PROPERTIES DISABLED TRUE)
+  set_tests_properties(blas_routing.py ${preloading} PROPERTIES DISABLED TRUE)
   return()
 endif()
 
@@ -30,5 +31,10 @@ foreach(name FIRST SECOND)
 endforeach()
 
 set_property(TEST blas_routing.py APPEND PROPERTY ENVIRONMENT OTHER_BLAS=$<TARGET_FILE:blas_other>)
-set_property(TEST blas_programs.py APPEND PROPERTY ENVIRONMENT VKMAT_BLAS=$<TARGET_FILE:vkmat_blas>)
-set_tests_properties(blas_programs.py PROPERTIES LABELS external)
+
+add_library(blas_simulation MODULE ${CMAKE_CURRENT_LIST_DIR}/programs/simulation.c)
+target_link_libraries(blas_simulation PRIVATE vkmat_headers)
+
+set_property(TEST ${preloading} APPEND PROPERTY ENVIRONMENT
+  VKMAT_BLAS=$<TARGET_FILE:vkmat_blas> SIMULATION=$<TARGET_FILE:blas_simulation>)
+set_tests_properties(${preloading} PROPERTIES LABELS external)

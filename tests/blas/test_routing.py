@@ -22,12 +22,13 @@ def counts(done):
 
 
 def test_every_call_on_the_device():
-    assert counts(run("flags every-gemm gemv unread batch")) == [(22, 0)]
+    assert counts(run("flags every-gemm gemv unread batch triangles shut")) == [(26, 0)]
 
 
 def test_small_calls_stay_on_the_cpu():
-    done = run("every-gemm gemv unread doubles batch", VKMAT_BLAS_MIN_FLOPS="", VKMAT_BLAS_LOG="2")
-    assert counts(done) == [(0, 22)]
+    steps = "every-gemm gemv unread doubles batch triangles shut"
+    done = run(steps, VKMAT_BLAS_MIN_FLOPS="", VKMAT_BLAS_LOG="2")
+    assert counts(done) == [(0, 26)]
     assert "vkmat_blas: sgemv: 2 forwarded: too small\n" in done.stderr
     assert done.stderr.count("slow loop") == 1
 
@@ -79,6 +80,16 @@ def test_forwards_to_the_next_blas(scope):
     assert run(f"{scope} gemm", VKMAT_DEVICE="cpu").stdout == ""
 
 
+def test_a_batch_goes_to_the_gemm_of_a_blas_without_batches():
+    assert run("local batch", VKMAT_BLAS_MIN_FLOPS="").stdout == "other sgemm\n" * 2
+
+
+@pytest.mark.parametrize("scope", ["global", "local"])
+def test_a_blas_that_is_loaded_later_is_found(scope):
+    done = run(f"every-gemm {scope} every-gemm", VKMAT_BLAS_MIN_FLOPS="")
+    assert (done.stdout, counts(done)) == ("other sgemm\n" * 16, [(0, 32)])
+
+
 def test_forwards_what_the_device_cannot_do():
     done = run("gemm doubles gemm", VKMAT_DEVICE="emu:vulkan-1.0-minimum", VKMAT_BLAS_LOG="2")
     assert counts(done) == [(2, 1)]
@@ -92,7 +103,8 @@ def test_forwards_without_a_device():
 
 
 def test_a_failure_half_way_leaves_c_for_the_next_blas():
-    assert counts(run("every-gemm gemv", "blas_failing_client", VKMAT_DEVICE="cpu")) == [(0, 18)]
+    steps = "every-gemm gemv batch triangles shut"
+    assert counts(run(steps, "blas_failing_client", VKMAT_DEVICE="cpu")) == [(0, 23)]
 
 
 def test_bad_arguments_without_a_handler():

@@ -67,7 +67,9 @@ def test_the_libraries_export_what_the_headers_declare_and_no_more(abi, suffix):
 
 @pytest.mark.parametrize("suffix", [".so", ".a"])
 def test_the_blas_library_exports_only_blas(suffix):
-    routines = [kind + name for kind in "sd" for name in ("gemm", "gemv", "gemm_batch_strided")]
+    general = ["gemm", "gemv", "gemm_batch_strided", "symm", "syrk", "syr2k", "trmm", "trsm"]
+    routines = [kind + name for kind in "sdcz" for name in general]
+    routines += [kind + name for kind in "cz" for name in ("hemm", "herk", "her2k")]
     forms = ["{}_", "{}_64_", "cblas_{}", "cblas_{}64_"]
     forms += [f"scipy_{form}" for form in forms] + ["cblas_{}_64"]
     required = {form.format(name) for name in routines for form in forms}

@@ -6,6 +6,7 @@
 
 enum { CblasRowMajor = 101, CblasColMajor = 102 };
 enum { CblasNoTrans = 111, CblasTrans = 112, CblasConjTrans = 113 };
+enum { CblasUpper = 121, CblasLower = 122, CblasNonUnit = 131, CblasLeft = 141 };
 
 VKMAT_API void sgemm_(const char *trans_a, const char *trans_b, const int *m, const int *n,
                       const int *k, const float *alpha, const float *a, const int *lda,
@@ -35,5 +36,11 @@ VKMAT_API void cblas_sgemv(int layout, int trans, int m, int n, float alpha, con
                            int lda, const float *x, int incx, float beta, float *y, int incy);
 VKMAT_API void cblas_dgemv(int layout, int trans, int m, int n, double alpha, const double *a,
                            int lda, const double *x, int incx, double beta, double *y, int incy);
+VKMAT_API void cblas_ssyrk(int layout, int uplo, int trans, int n, int k, float alpha,
+                           const float *a, int lda, float beta, float *c, int ldc);
+VKMAT_API void cblas_strmm(int layout, int side, int uplo, int trans, int diag, int m, int n,
+                           float alpha, const float *a, int lda, float *b, int ldb);
+VKMAT_API void cblas_strsm(int layout, int side, int uplo, int trans, int diag, int m, int n,
+                           float alpha, const float *a, int lda, float *b, int ldb);
 
 #endif

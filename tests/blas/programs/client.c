@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __SSE2__
@@ -122,6 +123,37 @@ static void batch(void)
     require(c[0] == 21.5 && c[1] == 2100.5 && c[2] == -1 && c[3] == 44 && c[4] == 4301, "a batch");
 }
 
+/* Each of these reads the matrix that it overwrites. */
+static void triangles(void)
+{
+    const float a[] = {2, NAN, 3, 4};
+    float b[] = {1, 10, 100, 1000};
+    cblas_strmm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, 2, 2, 1, a, 2, b,
+                2);
+    require(b[0] == 2 && b[1] == 20 && b[2] == 403 && b[3] == 4030, "strmm");
+    cblas_strsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, 2, 2, 2, a, 2, b,
+                2);
+    require(b[0] == 2 && b[1] == 20 && b[2] == 200 && b[3] == 2000, "strsm");
+    cblas_ssyrk(CblasRowMajor, CblasUpper, CblasNoTrans, 2, 1, 1, &a[2], 1, 2, b, 2);
+    require(b[0] == 13 && b[1] == 52 && b[2] == 200 && b[3] == 4016, "ssyrk");
+}
+
+/* C's other triangle lies in a page that may not be touched. */
+static void triangle_before_a_shut_page(void)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *memory = aligned_alloc(page, 3 * page);
+    require(memory && mprotect(memory + page, page, PROT_NONE) == 0, "mprotect");
+    float *c = (float *)(memory + page) - 1;
+    int step = (int)(page / sizeof *c) + 1;
+    c[0] = 1, c[step] = 2, c[step + 1] = 3;
+    cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, 2, 1, 1, (float[]){10, 100}, 1, 1, c,
+                step);
+    require(c[0] == 101 && c[step] == 1002 && c[step + 1] == 10003, "ssyrk beside a shut page");
+    require(mprotect(memory + page, page, PROT_READ | PROT_WRITE) == 0, "mprotect");
+    free(memory);
+}
+
 static double one_and_a_little(int rounding)
 {
     double c = 0;
@@ -228,6 +260,8 @@ int main(int argc, char **argv)
         {"global", load_globally},
         {"local", load_locally},
         {"batch", batch},
+        {"triangles", triangles},
+        {"shut", triangle_before_a_shut_page},
         {"rounding", rounding},
         {"plugins", plugins},
         {"sse", rounding_of_sse_alone},
