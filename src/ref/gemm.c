@@ -3,8 +3,8 @@
 
 #include "base/arith.h"
 #include "base/status.h"
+#include "ref/expansion.h"
 #include "ref/product.h"
-#include "ref/structure.h"
 #include "ref/tally.h"
 #include "tensor/view.h"
 
@@ -50,7 +50,10 @@ vkmat_status vm_ref_gemm(const vm_gemm_spec *spec)
 /* ---- The check ---- */
 
 typedef struct check {
+    const vm_gemm_spec *spec; /* as it was given; the product's is always plain and real */
     vm_ref_matrix product;
+    vm_expansion expansion;
+    vm_element parts[VM_PARTS]; /* of the element of a structured product that is being visited */
     vm_ref_sums *workspace;
     const vkmat_check_options *options;
     int64_t period; /* 1 computes every element */
@@ -69,6 +72,25 @@ vkmat_status vm_ref_advance(vm_ref_pace *pace, double work)
     pace->work_since_report = 0;
     return vm_progress(pace->options->progress, pace->options->progress_user, "checking",
                        pace->fraction);
+}
+
+static vkmat_status count_judged(check *c)
+{
+    c->pace.fraction = (double)++c->judged < c->planned ? (double)c->judged / c->planned : 1;
+    return vm_ref_advance(&c->pace, c->product.parts * ((double)c->product.spec->k + 64));
+}
+
+static vkmat_status judge_part(void *context, const vm_ref_matrix *product,
+                               const vm_element *element)
+{
+    check *c = context;
+    int64_t part = element->column % product->parts;
+    c->parts[part] = *element;
+    if (part + 1 < product->parts ||
+        !vm_in_triangle(product->triangle, element->row, element->column / product->parts))
+        return VKMAT_OK;
+    VM_TRY(vm_expansion_judge(&c->judge, product, c->parts, &c->tally));
+    return count_judged(c);
 }
 
 static vkmat_status judge_element(void *context, const vm_ref_matrix *product,
@@ -90,13 +112,13 @@ static vkmat_status judge_element(void *context, const vm_ref_matrix *product,
         vm_tally_float(&c->tally, position, actual, verdict.expected, verdict.bound);
     else
         vm_tally_exact(&c->tally, position, right, actual, verdict.expected);
-    c->pace.fraction = (double)++c->judged < c->planned ? (double)c->judged / c->planned : 1;
-    return vm_ref_advance(&c->pace, (double)product->spec->k + 64);
+    return count_judged(c);
 }
 
 static vkmat_status judge(check *c, vm_lines rows, vm_lines columns)
 {
-    return vm_ref_matrix_visit(&c->product, c->workspace, rows, columns, judge_element, c);
+    return vm_ref_matrix_visit(&c->product, c->workspace, rows, columns,
+                               c->product.expansion ? judge_part : judge_element, c);
 }
 
 /* Takes the first of the ranked rows: a fixed share, and then the unexplained ones until
@@ -104,7 +126,7 @@ static vkmat_status judge(check *c, vm_lines rows, vm_lines columns)
 static vkmat_status judge_suspects(check *c, const int64_t *ranked, int64_t unexplained,
                                    int64_t *taken)
 {
-    const vm_gemm_spec *spec = c->product.spec;
+    const vm_gemm_spec *spec = c->spec;
     int64_t share = vm_ceil_div(spec->m, c->period);
     int64_t wanted = vm_min(spec->m, unexplained + share);
     *taken = 0;
@@ -144,7 +166,7 @@ static vkmat_status judge_lattice(check *c, const int64_t *rows, int64_t count, 
         for (int64_t i = 0; i < count; i++)
             if (rows[i] % period == residue)
                 chosen[lines.count++] = rows[i];
-        int64_t columns = vm_ceil_div(vm_max(c->product.spec->n - first, 0), period);
+        int64_t columns = vm_ceil_div(vm_max(c->spec->n - first, 0), period);
         VM_TRY(judge(c, lines, (vm_lines){.first = first, .step = period, .count = columns}));
     }
     return VKMAT_OK;
@@ -167,20 +189,47 @@ static vkmat_status judge_sample(check *c, uint64_t seed)
     return status;
 }
 
-static vkmat_status judge_batch(check *c, const vm_gemm_spec *spec)
+/* The check may spend 64 multiply-adds on each element of the operands, and always a fixed number.
+ */
+static int64_t sampling_period(const vm_ref_matrix *product)
 {
-    VM_TRY(vm_ref_sums_create(spec, &c->workspace));
-    vm_ref_matrix_begin(spec, &c->product);
+    double m = (double)product->spec->m;
+    double n = (double)product->spec->n;
+    double k = (double)product->spec->k;
+    double always = 0x1p27 / (double)product->spec->batch;
+    double budget = fmax(always, 64 * (m * k + k * n + m * n));
+    return m * n * k <= budget ? 1 : (int64_t)ceil(4 * m * n * k / budget);
+}
+
+static vkmat_status judge_matrices(check *c)
+{
+    const vm_gemm_spec *spec = c->spec;
+    if (c->period == 0)
+        c->period = sampling_period(&c->product);
+    c->planned = (double)c->tally.report.elements * fmin(1, 2 / (double)c->period);
+    VM_TRY(vm_ref_sums_create(c->product.spec, &c->workspace));
     uint64_t seed = c->options ? c->options->seed : 0;
-    vkmat_status status = VKMAT_OK;
-    for (int64_t matrix = 0; matrix < spec->batch && status == VKMAT_OK; matrix++) {
+    for (int64_t matrix = 0; matrix < spec->batch; matrix++) {
         vm_ref_matrix_select(&c->product, matrix);
-        if (c->period == 1)
-            status = judge(c, all_of(spec->m), all_of(spec->n));
-        else
-            status = judge_sample(c, seed + (uint64_t)matrix);
+        if (c->product.expansion)
+            vm_expansion_select(&c->expansion, matrix);
+        VM_TRY(c->period == 1 ? judge(c, all_of(spec->m), all_of(spec->n))
+                              : judge_sample(c, seed + (uint64_t)matrix));
     }
+    return VKMAT_OK;
+}
+
+static vkmat_status judge_batch(check *c)
+{
+    vkmat_status status = VKMAT_OK;
+    if (vm_gemm_is_structured(c->spec))
+        status = vm_expansion_begin(c->spec, &c->expansion, &c->product);
+    else
+        vm_ref_matrix_begin(c->spec, &c->product);
+    if (status == VKMAT_OK)
+        status = judge_matrices(c);
     vm_judge_release(&c->judge);
+    vm_expansion_release(&c->expansion);
     free(c->workspace);
     return status;
 }
@@ -193,44 +242,43 @@ static void describe_method(check *c, const vm_gemm_spec *spec)
         standard = "exactly";
     else if (vm_check_has_tolerance(c->options))
         standard = "against the given tolerance";
+    const char *by = vm_ref_is_solve(spec) ? "by its residual, " : "";
     if ((uint64_t)c->judged == report->elements)
-        (void)snprintf(report->method, sizeof report->method, "every element %s", standard);
+        (void)snprintf(report->method, sizeof report->method, "%severy element %s%s", by,
+                       spec->d_structure ? "of the triangle " : "", standard);
     else
-        (void)snprintf(report->method, sizeof report->method, "%" PRId64 " of them %s, the rest %s",
-                       c->judged, standard,
-                       vm_ref_hides_sums(spec) ? "against estimates" : "by random projections");
+        (void)snprintf(report->method, sizeof report->method,
+                       "%s%" PRId64 " of them %s, the rest %s", by, c->judged, standard,
+                       vm_ref_hides_sums(c->product.spec) ? "against estimates"
+                                                          : "by random projections");
+}
+
+/* A solve is judged by what its solution multiplies back to. */
+static const char *subject_of(const vm_gemm_spec *spec)
+{
+    if (!vm_ref_is_solve(spec))
+        return "D";
+    return vm_ref_inverted(spec) == VM_A ? "A D" : "D B";
 }
 
 vkmat_status vm_ref_gemm_check_sampled(const vm_gemm_spec *spec, const vkmat_check_options *options,
                                        int64_t period, vkmat_report *report)
 {
     VM_TRY(vm_check_options_valid(options));
-    check c = {.options = options, .period = period, .pace = {options}};
+    check c = {.spec = spec, .options = options, .period = period, .pace = {options}};
     c.judge.pace = &c.pace;
     vkmat_view d = vm_gemm_given_d(spec);
-    vm_tally_begin(&c.tally, &d, options, "D", "");
-    c.planned = (double)c.tally.report.elements * fmin(1, 2 / (double)period);
+    vm_tally_begin(&c.tally, &d, options, subject_of(spec), "");
+    if (spec->d_structure)
+        c.tally.report.elements = (c.tally.report.elements + (uint64_t)(spec->batch * spec->n)) / 2;
     if (spec->batch > 0)
-        VM_TRY(judge_batch(&c, spec));
+        VM_TRY(judge_batch(&c));
     describe_method(&c, spec);
     return vm_tally_finish(&c.tally, report);
-}
-
-/* The check may spend 64 multiply-adds on each element of the operands, and always a fixed number.
- */
-static int64_t sampling_period(const vm_gemm_spec *spec)
-{
-    double m = (double)spec->m;
-    double n = (double)spec->n;
-    double k = (double)spec->k;
-    double always = 0x1p27 / (double)vm_max(spec->batch, 1);
-    double budget = fmax(always, 64 * (m * k + k * n + m * n));
-    return m * n * k <= budget ? 1 : (int64_t)ceil(4 * m * n * k / budget);
 }
 
 vkmat_status vm_ref_gemm_check(const vm_gemm_spec *spec, const vkmat_check_options *options,
                                vkmat_report *report)
 {
-    bool exhaustive = options && options->exhaustive;
-    return vm_ref_gemm_check_sampled(spec, options, exhaustive ? 1 : sampling_period(spec), report);
+    return vm_ref_gemm_check_sampled(spec, options, options && options->exhaustive ? 1 : 0, report);
 }

@@ -11,7 +11,8 @@ vkmat_status vm_ref_gemm_check(const vm_gemm_spec *spec, const vkmat_check_optio
                                vkmat_report *report);
 
 /* The check as it treats a large product, whatever the size: of each matrix it computes about one
- * element in `period` on a lattice, and as many again in the most suspect rows. */
+ * element in `period` on a lattice, and as many again in the most suspect rows. A period of 0
+ * is chosen by the size. */
 vkmat_status vm_ref_gemm_check_sampled(const vm_gemm_spec *spec, const vkmat_check_options *options,
                                        int64_t period, vkmat_report *report);
 

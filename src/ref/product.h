@@ -26,12 +26,15 @@ double vm_plane_value(const vm_plane *plane, int64_t row, int64_t column, double
 
 /* A or B as lines along K: A's rows, or B's columns. */
 typedef struct vm_factor {
+    vm_operand which;
     vm_plane values, positions, zero;
     vkmat_format format;
     vkmat_type rounded;   /* it is read as if rounded to this: f16, bf16, or blocks of i8 */
     vm_plane block_scale; /* multiplies the values */
     vm_plane line_scale;  /* multiplies their sum */
 } vm_factor;
+
+typedef struct vm_expansion vm_expansion;
 
 typedef struct vm_ref_matrix {
     const vm_gemm_spec *spec;
@@ -43,6 +46,13 @@ typedef struct vm_ref_matrix {
     double epsilon;                          /* a float accumulator's gap above 1 */
     double growth;        /* what K additions in the accumulator can lose, relatively */
     int64_t first_result; /* the row-major position of this matrix in D */
+    /* The rest is for the real form of a complex or structured product; see expansion.h. */
+    const vm_expansion *expansion; /* it takes the place of the planes; else NULL */
+    int parts;                     /* so many columns are one element of D; else 1 */
+    uint32_t triangle;             /* of D */
+    int more_roundings;            /* of each term */
+    double coarseness;             /* the gap of a type that one factor was rounded to */
+    bool skips_zeros;              /* zero times anything is zero */
 } vm_ref_matrix;
 
 /* Starts at the first matrix. D must not be empty. */
@@ -60,7 +70,11 @@ typedef struct vm_line_facts {
     bool fractional;    /* not all whole numbers */
     bool special;       /* holds an infinity or a NaN */
     bool special_scale; /* and one of its block scales is such */
+    bool dropped;       /* in a solve: it held an infinity or a NaN, which was read as zero */
+    int64_t vanishing;  /* in a solution: how many values are zero or denormal */
 } vm_line_facts;
+
+void vm_gather_facts(const double *values, int64_t count, double flush_limit, vm_line_facts *facts);
 
 enum { VM_CHUNK = 256, VM_LANES = 4 };
 
@@ -109,7 +123,9 @@ typedef vkmat_status (*vm_element_fn)(void *context, const vm_ref_matrix *produc
 typedef struct vm_ref_sums vm_ref_sums;
 vkmat_status vm_ref_sums_create(const vm_gemm_spec *spec, vm_ref_sums **workspace);
 
-/* Visits each element where the rows and the columns cross, until a visit fails. */
+/* Visits each element where the rows and the columns cross, until a visit fails. The columns are
+ * D's: the parts of a complex element are visited one after the other. Some of what lies outside
+ * D's triangle is left out. */
 vkmat_status vm_ref_matrix_visit(const vm_ref_matrix *product, vm_ref_sums *workspace,
                                  vm_lines rows, vm_lines columns, vm_element_fn visit,
                                  void *context);
@@ -120,6 +136,7 @@ vkmat_status vm_ref_matrix_visit(const vm_ref_matrix *product, vm_ref_sums *work
 typedef struct vm_ref_epilogue {
     double a_scale, b_scale, c, bias;
     double factor; /* of the sum */
+    bool bias_may_flush;
 } vm_ref_epilogue;
 vm_ref_epilogue vm_epilogue_at(const vm_ref_matrix *product, const vm_element *at);
 
@@ -134,6 +151,8 @@ uint64_t vm_element_result(const vm_ref_matrix *product, const vm_element *eleme
 
 /* An unjudged value is one that a right device may give, but so might a faulty one. */
 typedef enum vm_standing { VM_WRONG, VM_UNJUDGED, VM_CONFIRMED } vm_standing;
+
+extern const vm_impasse vm_denormal_impasse;
 
 typedef struct vm_verdict {
     double expected;

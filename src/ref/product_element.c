@@ -1,5 +1,6 @@
 /* From one sum to one element of D, and the values that a right kernel may give there.
  * docs/numerics.md derives the bound. */
+#include "ref/expansion.h"
 #include "ref/number.h"
 #include "ref/product.h"
 
@@ -15,8 +16,15 @@ enum { GROUP_ROUNDINGS = 64 };
 /* Rounding K times to nearest has a standard deviation of a quarter of root K gaps of the reach. */
 enum { USUAL_GAPS = 2, SHARES_OF_A_TERM = 16 };
 
+static bool may_flush(const vm_plane *plane, double value)
+{
+    return plane->view && fabs(value) < vm_flush_limit(plane->view->type);
+}
+
 vm_ref_epilogue vm_epilogue_at(const vm_ref_matrix *product, const vm_element *at)
 {
+    if (product->expansion)
+        return vm_expansion_epilogue(product, at->row, at->column);
     vm_ref_epilogue terms = {
         .a_scale = vm_plane_value(&product->a.line_scale, at->row, 0, 1),
         .b_scale = vm_plane_value(&product->b.line_scale, at->column, 0, 1),
@@ -24,6 +32,7 @@ vm_ref_epilogue vm_epilogue_at(const vm_ref_matrix *product, const vm_element *a
         .bias = vm_plane_value(&product->bias, at->row, at->column, 0),
     };
     terms.factor = product->alpha * terms.a_scale * terms.b_scale;
+    terms.bias_may_flush = may_flush(&product->bias, terms.bias);
     return terms;
 }
 
@@ -48,11 +57,6 @@ static double float_total(const vm_ref_matrix *product, const vm_ref_epilogue *t
     /* Keeps what the sum's tail and beta C would lose where C cancels A B. */
     double small = terms->factor * dot.tail + fma(product->beta, terms->c, -scaled_c);
     return fma(terms->factor, dot.sum, scaled_c) + terms->bias + small;
-}
-
-static bool may_flush(const vm_plane *plane, double value)
-{
-    return plane->view && fabs(value) < vm_flush_limit(plane->view->type);
 }
 
 static void read_arrays(const vm_ref_matrix *product, int64_t row, int64_t column,
@@ -133,6 +137,8 @@ static bool sums_exactly(const vm_ref_matrix *product, const vm_ref_epilogue *te
         return true;
     double grain = fmin(grain_of(product->alpha),
                         fmin(grain_of(product->beta * terms->c), grain_of(terms->bias)));
+    for (int part = 0; product->expansion && part < VM_PARTS; part++)
+        grain = fmin(grain, grain_of(product->expansion->alpha.part[part]));
     return (fabs(product->alpha) * largest + size_of_start(product, terms)) * product->epsilon <=
            grain;
 }
@@ -166,13 +172,15 @@ static term_errors errors_of_terms(const vm_ref_matrix *product, const vm_elemen
 {
     const vm_gemm_spec *spec = product->spec;
     int roundings = TERM_ROUNDINGS + !!product->a.zero.view + !!product->b.zero.view +
-                    2 * (spec->compute == VKMAT_I8);
-    double terms = roundings * product->epsilon * at->dot.magnitude;
+                    2 * (spec->compute == VKMAT_I8) + product->more_roundings;
+    double terms = (roundings * product->epsilon + product->coarseness) * at->dot.magnitude;
     if (spec->accumulator != VKMAT_F64 && (at->a->reach > 0 || at->b->reach > 0))
         terms += GROUP_ROUNDINGS * FLT_EPSILON *
                  (at->a->reach * at->b->total + at->b->reach * at->a->total);
     double flushed = at->a->flushable * at->b->peak + at->b->flushable * at->a->peak +
                      2 * (double)spec->k * vm_ref_least_normal(spec->accumulator);
+    if (product->expansion)
+        flushed += vm_expansion_flushes(product, at);
     return (term_errors){terms, flushed};
 }
 
@@ -190,7 +198,7 @@ static double epilogue_flushes(const vm_ref_matrix *product, const vm_ref_epilog
         lost += fabs(terms->factor * sum);
     if (may_flush(&product->c, terms->c))
         lost += fabs(product->beta * terms->c);
-    if (may_flush(&product->bias, terms->bias))
+    if (terms->bias_may_flush)
         lost += fabs(terms->bias);
     return lost;
 }
@@ -221,7 +229,7 @@ static double convincing_error(const vm_ref_matrix *product, const vm_ref_epilog
     double magnitude = fmin(at->dot.magnitude, DBL_MAX);
     double size = fabs(terms->factor) * fmax(fabs(at->dot.sum), magnitude / sqrt(k)) +
                   fabs(product->beta * terms->c);
-    double walked = USUAL_GAPS * sqrt(k) * product->epsilon;
+    double walked = USUAL_GAPS * sqrt(k) * product->epsilon + product->coarseness;
     /* The terms' own roundings walk too, unless the sum is short. */
     own.rounded *= fmin(1, USUAL_GAPS / sqrt(k));
     /* Flushing is allowed, but is no rounding error: it can be large enough to hide terms. */
@@ -340,7 +348,7 @@ static const vm_impasse long_sums = {
     "lost term or worse",
     "sum in a wider type, check a shorter K, multiply small whole numbers, whose sums are exact, "
     "or give a tolerance"};
-static const vm_impasse denormals = {
+const vm_impasse vm_denormal_impasse = {
     "a device may flush denormal values, and here that would change the result greatly",
     "scale the operands up, or use a type of wider range"};
 
@@ -357,7 +365,7 @@ static void note_stray(const vm_ref_matrix *product, const vm_ref_epilogue *term
     double flushed =
         epilogue_flushes(product, terms, at->dot.sum) + vm_flush_limit(product->d.view->type);
     verdict->stray = fmin(error, of_sum + flushed);
-    verdict->impasse = flushed > of_sum || allowed.mostly_flushing ? &denormals : NULL;
+    verdict->impasse = flushed > of_sum || allowed.mostly_flushing ? &vm_denormal_impasse : NULL;
 }
 
 vm_verdict vm_element_weigh(const vm_ref_matrix *product, const vm_element *element, double reach,
@@ -379,6 +387,6 @@ vm_verdict vm_element_weigh(const vm_ref_matrix *product, const vm_element *elem
         return verdict;
     }
     verdict.standing = VM_UNJUDGED;
-    verdict.impasse = allowed.mostly_flushing ? &denormals : &long_sums;
+    verdict.impasse = allowed.mostly_flushing ? &vm_denormal_impasse : &long_sums;
     return verdict;
 }

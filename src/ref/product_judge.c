@@ -39,7 +39,8 @@ static vkmat_status read_terms(const hearing *h)
         int64_t count = vm_ref_matrix_load(product, &b, h->element->column, start, line, &unused);
         for (int64_t i = 0; i < count; i++) {
             bool finite = isfinite(terms[i]) && isfinite(line[i]);
-            terms[i] *= line[i];
+            bool skipped = product->skips_zeros && (terms[i] == 0 || line[i] == 0);
+            terms[i] = skipped ? 0 : terms[i] * line[i];
             terms[i] = finite && isinf(terms[i]) ? copysign(DBL_MAX, terms[i]) : terms[i];
         }
     }

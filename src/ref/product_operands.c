@@ -1,6 +1,7 @@
 /* Reading a product's operands as doubles. */
 #include "base/arith.h"
 #include "ref/blocks.h"
+#include "ref/expansion.h"
 #include "ref/number.h"
 #include "ref/product.h"
 #include "tensor/view.h"
@@ -56,7 +57,8 @@ static vm_plane plane_of(const vm_gemm_spec *spec, vm_operand operand, int64_t m
 static vm_factor factor_of(const vm_gemm_spec *spec, vm_operand values, vm_operand scale,
                            int64_t matrix)
 {
-    vm_factor factor = {.values = plane_of(spec, values, matrix),
+    vm_factor factor = {.which = values,
+                        .values = plane_of(spec, values, matrix),
                         .zero = plane_of(spec, vm_zero_of(values), matrix),
                         .format = spec->encoding[values].format};
     vm_plane scales = plane_of(spec, scale, matrix);
@@ -89,6 +91,7 @@ void vm_ref_matrix_begin(const vm_gemm_spec *spec, vm_ref_matrix *product)
         .alpha = narrow ? (float)spec->alpha : spec->alpha,
         .beta = narrow ? (float)spec->beta : spec->beta,
         .working = narrow ? VKMAT_F32 : VKMAT_F64,
+        .parts = 1,
     };
     /* An addition never loses more than its smaller operand, which caps the growth. */
     product->epsilon = spec->accumulator == VKMAT_I32 ? 0 : vm_ref_epsilon(spec->accumulator);
@@ -121,8 +124,7 @@ static void load_sparse(const vm_factor *factor, int64_t line, int64_t start, in
     }
 }
 
-static void gather_facts(const double *values, int64_t count, double flush_limit,
-                         vm_line_facts *facts)
+void vm_gather_facts(const double *values, int64_t count, double flush_limit, vm_line_facts *facts)
 {
     vm_line_facts found = *facts;
     for (int64_t i = 0; i < count; i++) {
@@ -157,7 +159,7 @@ static void apply_block_scales(const vm_ref_matrix *product, const vm_factor *fa
         }
         facts->ceiling = fmax(facts->ceiling, peak * vm_at_least_one(scale));
         double limit = fmax(value_limit * fabs(scale), result_limit);
-        gather_facts(values + at, length, fabs(scale) < scale_limit ? INFINITY : limit, facts);
+        vm_gather_facts(values + at, length, fabs(scale) < scale_limit ? INFINITY : limit, facts);
         facts->special_scale |= !isfinite(scale);
         at += length;
     }
@@ -174,7 +176,7 @@ static void load_blocks(const vm_factor *factor, int64_t line, int64_t start, in
     facts->ceiling = fmax(facts->reach, UINT8_MAX);
     facts->fractional = true;
     /* MXFP4's least scales are denormal, and its integers go up to 12. */
-    gather_facts(values, count, 16 * vm_flush_limit(VKMAT_F32), facts);
+    vm_gather_facts(values, count, 16 * vm_flush_limit(VKMAT_F32), facts);
 }
 
 static void load_elements(const vm_ref_matrix *product, const vm_factor *factor, int64_t line,
@@ -191,14 +193,16 @@ static void load_elements(const vm_ref_matrix *product, const vm_factor *factor,
     if (factor->block_scale.view || factor->zero.view)
         apply_block_scales(product, factor, line, start, count, values, facts);
     else
-        gather_facts(values, count, vm_flush_limit(plane->view->type), facts);
+        vm_gather_facts(values, count, vm_flush_limit(plane->view->type), facts);
 }
 
 int64_t vm_ref_matrix_load(const vm_ref_matrix *product, const vm_factor *factor, int64_t line,
                            int64_t start, double *values, vm_line_facts *facts)
 {
     int64_t count = vm_min(product->spec->k - start, VM_CHUNK);
-    if (factor->format)
+    if (product->expansion)
+        vm_expansion_load(product->expansion, factor->which, line, start, count, values, facts);
+    else if (factor->format)
         load_blocks(factor, line, start, count, values, facts);
     else
         load_elements(product, factor, line, start, count, values, facts);
@@ -208,7 +212,7 @@ int64_t vm_ref_matrix_load(const vm_ref_matrix *product, const vm_factor *factor
         facts->flushable += doubt;
         facts->doubtful += doubt;
         facts->fractional |= factor->rounded == VKMAT_I8;
-        gather_facts(values, count, vm_flush_limit(factor->rounded), facts);
+        vm_gather_facts(values, count, vm_flush_limit(factor->rounded), facts);
         facts->total = total;
     }
     while (count % VM_LANES)

@@ -6,20 +6,25 @@
  * neighbours, and each segment twice, so that two errors do not cancel.
  *
  * An activation, an expression or a clamp loses the sum that went into it, and no projection can
- * tell a right zero from a wrong one. There the rows are ranked by an estimate of every sum. */
+ * tell a right zero from a wrong one. There the rows are ranked by an estimate of every sum.
+ *
+ * Where D is a triangle, each row is projected on the columns that it has. */
 #include "base/arith.h"
 #include "base/status.h"
+#include "ref/expansion.h"
 #include "ref/number.h"
 #include "ref/product.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SEGMENTS = 8, TRIALS = 2 };
 
 typedef struct row_state {
     double projection[SEGMENTS][TRIALS]; /* of A B, without A's line scale */
+    double magnitude[SEGMENTS];          /* in a solve: of |A| |B|, on the sizes of the weights */
     double norm;
     double suspicion;
     int64_t index;
@@ -30,10 +35,18 @@ typedef struct column_state {
     double norm, scale;
 } column_state;
 
+/* One chunk of K, of the weighted sums of B's columns. */
+typedef struct mixture {
+    int64_t start;
+    double values[SEGMENTS][TRIALS][VM_CHUNK];
+    double sizes[SEGMENTS][VM_CHUNK];
+} mixture;
+
 typedef struct screen {
     const vm_ref_matrix *product;
     row_state *rows;
     column_state *columns;
+    mixture *mixed;
     int64_t segment_length;
     bool wraps;
     double output_epsilon, output_step;
@@ -49,6 +62,30 @@ static uint64_t next_random(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
+static bool is_summed(const vm_ref_matrix *product, int64_t row, int64_t column)
+{
+    return !product->expansion || vm_expansion_is_summed(product, row, column);
+}
+
+static bool is_solve(const vm_ref_matrix *product)
+{
+    return product->expansion && product->expansion->is_solve;
+}
+
+/* The parts of a complex element have one size, since either may be mere noise. */
+static double size_in_d(const vm_ref_matrix *product, int64_t row, int64_t column)
+{
+    if (!product->expansion)
+        return fabs(vm_plane_value(&product->d, row, column, 0));
+    int64_t whole = column / product->parts;
+    if (!vm_in_triangle(product->triangle, row, whole))
+        return 0;
+    double size = vm_complex_size(vm_structured_at(&product->expansion->d, row, whole));
+    if (!product->triangle)
+        return size;
+    return size / (double)(product->triangle == VKMAT_LOWER ? product->spec->m - whole : whole + 1);
+}
+
 /* Weights are odd, so that no single error vanishes where integers wrap. For floats they also even
  * out the columns' sizes, so that large ones do not drown the rest. */
 static void choose_weights(screen *s, uint64_t seed)
@@ -56,7 +93,7 @@ static void choose_weights(screen *s, uint64_t seed)
     const vm_gemm_spec *spec = s->product->spec;
     for (int64_t i = 0; spec->accumulator != VKMAT_I32 && i < spec->m; i++)
         for (int64_t j = 0; j < spec->n; j++)
-            s->columns[j].scale += fabs(vm_plane_value(&s->product->d, i, j, 0));
+            s->columns[j].scale += size_in_d(s->product, i, j);
     for (int64_t j = 0; j < spec->n; j++) {
         column_state *column = &s->columns[j];
         bool usable = column->scale > 0x1p-900 && column->scale < 0x1p900;
@@ -80,30 +117,82 @@ static double dot(const double *x, const double *y, int64_t count)
     return even + odd;
 }
 
-/* Adds one chunk of K to the projections, and to the squares of the norms. */
-static void project_chunk(screen *s, int64_t start)
+static void mix_column(screen *s, int64_t j, mixture *mixed)
 {
-    const vm_ref_matrix *product = s->product;
-    double mixed[SEGMENTS][TRIALS][VM_CHUNK] = {0};
     double line[VM_CHUNK];
     vm_line_facts unused = {.fractional = true};
-    for (int64_t j = 0; j < product->spec->n; j++) {
-        column_state *column = &s->columns[j];
-        int64_t count = vm_ref_matrix_load(product, &product->b, j, start, line, &unused);
-        column->norm += dot(line, line, count);
+    column_state *column = &s->columns[j];
+    int64_t segment = j / s->segment_length;
+    int64_t count = vm_ref_matrix_load(s->product, &s->product->b, j, mixed->start, line, &unused);
+    column->norm += dot(line, line, count);
+    for (int trial = 0; trial < TRIALS; trial++)
+        for (int64_t k = 0; k < count; k++)
+            mixed->values[segment][trial][k] += column->weight[trial] * column->scale * line[k];
+    for (int64_t k = 0; is_solve(s->product) && k < count; k++)
+        mixed->sizes[segment][k] += fabs(column->weight[0] * line[k]);
+}
+
+static void project_row(screen *s, int64_t i, const mixture *mixed)
+{
+    double line[VM_CHUNK];
+    vm_line_facts unused = {.fractional = true};
+    row_state *row = &s->rows[i];
+    int64_t count = vm_ref_matrix_load(s->product, &s->product->a, i, mixed->start, line, &unused);
+    row->norm += dot(line, line, count);
+    for (int segment = 0; segment < SEGMENTS; segment++)
         for (int trial = 0; trial < TRIALS; trial++)
-            for (int64_t k = 0; k < count; k++)
-                mixed[j / s->segment_length][trial][k] +=
-                    column->weight[trial] * column->scale * line[k];
+            row->projection[segment][trial] += dot(line, mixed->values[segment][trial], count);
+    if (!is_solve(s->product))
+        return;
+    for (int64_t k = 0; k < count; k++)
+        line[k] = fabs(line[k]);
+    for (int segment = 0; segment < SEGMENTS; segment++)
+        row->magnitude[segment] += dot(line, mixed->sizes[segment], count);
+}
+
+/* From its shortest row on, each row of a triangle has the columns of the one before, and its
+ * diagonal. */
+static void project_triangle(screen *s, mixture *mixed)
+{
+    const vm_ref_matrix *product = s->product;
+    for (int64_t step = 0; step < product->spec->m; step++) {
+        int64_t i = product->triangle == VKMAT_LOWER ? step : product->spec->m - 1 - step;
+        int64_t last = (i + 1) * product->parts - 1;
+        for (int64_t j = i * product->parts; j < last + is_summed(product, i, last); j++)
+            mix_column(s, j, mixed);
+        project_row(s, i, mixed);
+        if (!is_summed(product, i, last))
+            mix_column(s, last, mixed);
     }
-    for (int64_t i = 0; i < product->spec->m; i++) {
-        row_state *row = &s->rows[i];
-        int64_t count = vm_ref_matrix_load(product, &product->a, i, start, line, &unused);
-        row->norm += dot(line, line, count);
-        for (int segment = 0; segment < SEGMENTS; segment++)
-            for (int trial = 0; trial < TRIALS; trial++)
-                row->projection[segment][trial] += dot(line, mixed[segment][trial], count);
+}
+
+/* Adds one chunk of K to the projections, and to the squares of the norms. */
+static void project_chunk(screen *s, mixture *mixed)
+{
+    if (s->product->triangle) {
+        project_triangle(s, mixed);
+        return;
     }
+    for (int64_t j = 0; j < s->product->spec->n; j++)
+        mix_column(s, j, mixed);
+    for (int64_t i = 0; i < s->product->spec->m; i++)
+        project_row(s, i, mixed);
+}
+
+/* What D holds, and the part of that which is not A B. */
+typedef struct reading {
+    double actual, added;
+} reading;
+
+static reading reading_at(const vm_ref_matrix *product, int64_t row, int64_t column)
+{
+    if (!product->expansion)
+        return (reading){vm_plane_value(&product->d, row, column, 0),
+                         product->beta * vm_plane_value(&product->c, row, column, 0) +
+                             vm_plane_value(&product->bias, row, column, 0)};
+    vm_ref_epilogue terms = vm_expansion_epilogue(product, row, column);
+    return (reading){vm_expansion_actual(product, row, column),
+                     product->beta * terms.c + terms.bias};
 }
 
 /* The residual of one segment of a row, over the rounding to be expected there. */
@@ -117,9 +206,16 @@ static double segment_suspicion(const screen *s, const row_state *row, int64_t s
     int64_t end = vm_min((segment + 1) * s->segment_length, product->spec->n);
     for (int64_t j = segment * s->segment_length; j < end; j++) {
         const column_state *column = &s->columns[j];
-        double actual = vm_plane_value(&product->d, row->index, j, 0);
-        double added = product->beta * vm_plane_value(&product->c, row->index, j, 0) +
-                       vm_plane_value(&product->bias, row->index, j, 0);
+        if (!vm_in_triangle(product->triangle, row->index, j / product->parts))
+            continue;
+        reading read = reading_at(product, row->index, j);
+        double actual = read.actual;
+        double added = read.added;
+        if (!is_summed(product, row->index, j)) {
+            if (actual != 0)
+                return INFINITY;
+            continue;
+        }
         /* By Cauchy and Schwarz. */
         double ceiling = fabs(factor * column->scale) * row->norm * column->norm + fabs(added);
         if (!s->wraps && !(fabs(actual) <= 1.5 * ceiling + s->output_step))
@@ -133,7 +229,10 @@ static double segment_suspicion(const screen *s, const row_state *row, int64_t s
     for (int trial = 0; s->wraps && trial < TRIALS; trial++)
         residual[trial] =
             remainder(residual[trial], ldexp(1, (int)vkmat_type_bits(product->d.view->type)));
-    double suspicion = hypot(residual[0], residual[1]) / sqrt(noise);
+    /* An ill-conditioned solution has sizes so far apart that its norms say nothing. */
+    double usual =
+        is_solve(product) ? product->epsilon * row->magnitude[segment] + DBL_MIN : sqrt(noise);
+    double suspicion = hypot(residual[0], residual[1]) / usual;
     return isnan(suspicion) ? INFINITY : suspicion;
 }
 
@@ -151,7 +250,9 @@ static vkmat_status project_rows(screen *s, uint64_t seed, vm_ref_pace *pace)
     const vm_gemm_spec *spec = s->product->spec;
     choose_weights(s, next_random(&seed));
     for (int64_t start = 0; start < spec->k; start += VM_CHUNK) {
-        project_chunk(s, start);
+        memset(s->mixed, 0, sizeof *s->mixed);
+        s->mixed->start = start;
+        project_chunk(s, s->mixed);
         VM_TRY(vm_ref_advance(pace, SEGMENTS * TRIALS * VM_CHUNK * (double)(spec->m + spec->n)));
     }
     for (int64_t j = 0; j < spec->n; j++)
@@ -244,7 +345,9 @@ vkmat_status vm_ref_matrix_screen(const vm_ref_matrix *product, uint64_t seed, v
     screen s = screen_for(product);
     s.rows = calloc((size_t)product->spec->m, sizeof *s.rows);
     s.columns = calloc((size_t)product->spec->n, sizeof *s.columns);
-    vkmat_status status = s.rows && s.columns ? rank_rows(&s, seed, pace) : vm_out_of_memory();
+    s.mixed = malloc(sizeof *s.mixed);
+    vkmat_status status =
+        s.rows && s.columns && s.mixed ? rank_rows(&s, seed, pace) : vm_out_of_memory();
     if (status == VKMAT_OK) {
         *unexplained = 0;
         for (int64_t i = 0; i < product->spec->m; i++) {
@@ -254,5 +357,6 @@ vkmat_status vm_ref_matrix_screen(const vm_ref_matrix *product, uint64_t seed, v
     }
     free(s.rows);
     free(s.columns);
+    free(s.mixed);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/status.h"
 #include "ref/product.h"
+#include "ref/structure.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -101,11 +102,13 @@ void vm_dot_add(vm_dot *dot, const double *a, const double *b, int64_t count, bo
         add_compensated(a + plain, b + plain, count - plain, dot);
 }
 
-static void choose_lines(panel *to, vm_lines lines, int64_t from)
+static void choose_lines(panel *to, vm_lines lines, int parts, int64_t from)
 {
-    to->count = vm_min(lines.count - from, BLOCK);
+    to->count = vm_min(lines.count * parts - from, BLOCK);
     for (int64_t i = 0; i < to->count; i++) {
-        to->line[i] = lines.list ? lines.list[from + i] : lines.first + (from + i) * lines.step;
+        int64_t entry = (from + i) / parts;
+        int64_t line = lines.list ? lines.list[entry] : lines.first + entry * lines.step;
+        to->line[i] = line * parts + i % parts;
         to->facts[i] = (vm_line_facts){0};
     }
 }
@@ -185,16 +188,28 @@ static vkmat_status visit_block(const vm_ref_matrix *product, const vm_ref_sums 
     return VKMAT_OK;
 }
 
+static bool meets_triangle(const vm_ref_matrix *product, const vm_ref_sums *room)
+{
+    for (int64_t i = 0; i < room->a->count; i++)
+        for (int64_t j = 0; j < room->b->count; j++)
+            if (vm_in_triangle(product->triangle, room->a->line[i],
+                               room->b->line[j] / product->parts))
+                return true;
+    return false;
+}
+
 vkmat_status vm_ref_matrix_visit(const vm_ref_matrix *product, vm_ref_sums *workspace,
                                  vm_lines rows, vm_lines columns, vm_element_fn visit,
                                  void *context)
 {
     for (int64_t row = 0; row < rows.count; row += BLOCK) {
-        for (int64_t column = 0; column < columns.count; column += BLOCK) {
+        for (int64_t column = 0; column < columns.count * product->parts; column += BLOCK) {
             for (int i = 0; i <= !!workspace->may_round; i++) {
-                choose_lines(&workspace->a[i], rows, row);
-                choose_lines(&workspace->b[i], columns, column);
+                choose_lines(&workspace->a[i], rows, 1, row);
+                choose_lines(&workspace->b[i], columns, product->parts, column);
             }
+            if (!meets_triangle(product, workspace))
+                continue;
             sum_block(product, workspace);
             VM_TRY(visit_block(product, workspace, visit, context));
         }

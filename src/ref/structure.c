@@ -2,6 +2,8 @@
 
 #include "ref/number.h"
 
+#include <math.h>
+
 vm_structured vm_structured_of(const vm_gemm_spec *spec, vm_operand operand, int64_t matrix)
 {
     const vkmat_view *view = &spec->view[operand];
@@ -50,6 +52,13 @@ vm_complex vm_structured_at(const vm_structured *matrix, int64_t line, int64_t a
     return value;
 }
 
+void vm_structured_read(const vm_structured *matrix, int64_t line, int64_t start, int64_t count,
+                        vm_complex *values)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = vm_structured_at(matrix, line, start + i);
+}
+
 void vm_structured_set(const vm_structured *matrix, int64_t line, int64_t at, vm_complex value)
 {
     int64_t offset = matrix->offset + line * matrix->line_stride + at * matrix->step;
@@ -77,4 +86,20 @@ vm_complex vm_ref_alpha(const vm_gemm_spec *spec)
 vm_complex vm_ref_beta(const vm_gemm_spec *spec)
 {
     return as_received(spec, spec->beta, spec->beta_imaginary);
+}
+
+/* Smith's method, which squares nothing. */
+vm_complex vm_complex_quotient(vm_complex top, vm_complex bottom)
+{
+    double a = top.part[VM_REAL];
+    double b = top.part[VM_IMAGINARY];
+    double c = bottom.part[VM_REAL];
+    double d = bottom.part[VM_IMAGINARY];
+    if (d == 0)
+        return (vm_complex){{a / c, b / c}};
+    if (fabs(c) >= fabs(d))
+        return (vm_complex){{fma(b, d / c, a) / fma(d, d / c, c), //
+                             fma(-a, d / c, b) / fma(d, d / c, c)}};
+    return (vm_complex){{fma(a, c / d, b) / fma(c, c / d, d), //
+                         fma(b, c / d, -a) / fma(c, c / d, d)}};
 }

@@ -145,22 +145,6 @@ static void multiply(const work *w, int64_t matrix)
 
 /* ---- The solve ---- */
 
-/* Smith's method, which squares nothing. */
-static vm_complex quotient(vm_complex top, vm_complex bottom)
-{
-    double a = top.part[VM_REAL];
-    double b = top.part[VM_IMAGINARY];
-    double c = bottom.part[VM_REAL];
-    double d = bottom.part[VM_IMAGINARY];
-    if (d == 0)
-        return (vm_complex){{a / c, b / c}};
-    if (fabs(c) >= fabs(d))
-        return (vm_complex){{fma(b, d / c, a) / fma(d, d / c, c), //
-                             fma(-a, d / c, b) / fma(d, d / c, c)}};
-    return (vm_complex){{fma(a, c / d, b) / fma(c, c / d, d), //
-                         fma(b, c / d, -a) / fma(c, c / d, d)}};
-}
-
 /* By substitution. On either side, a line of the triangle times a line of the solution is an
  * element of the right-hand side, whose copy becomes the solution. */
 static void solve(const work *w, int64_t matrix)
@@ -179,7 +163,7 @@ static void solve(const work *w, int64_t matrix)
                 wide rest = {0};
                 add_scaled(&rest, w->alpha, widened(entry_of(x, side, at)));
                 add_scaled(&rest, (vm_complex){{-1, 0}}, dot_over(w, line, known));
-                vm_complex value = quotient(rounded(rest), entry_of(triangle, at, at));
+                vm_complex value = vm_complex_quotient(rounded(rest), entry_of(triangle, at, at));
                 set_entry(x, side, at, value);
                 vm_structured_set(&d, line[VM_A], line[VM_B], value);
             }

@@ -3,4 +3,4 @@ foreach(program cast products)
   target_link_libraries(ref_${program} PRIVATE vkmat_internal)
 endforeach()
 set_tests_properties(ref_gemm ref_bound ref_faults ref_orders ref_sparse ref_compare ref_cast.py
-                     ref_structured.py PROPERTIES LABELS host)
+                     ref_structured.py ref_structured_check.py PROPERTIES LABELS host)

@@ -3,6 +3,12 @@
 #include "ref/gemm.h"
 #include "tensor/view.h"
 
+static bool may_be_overwritten(const vm_gemm_spec *spec, vm_operand operand)
+{
+    return operand <= VM_B ? vm_gemm_is_structured(spec)
+                           : operand == VM_C || vm_is_of_formula(operand);
+}
+
 vkmat_status vkmat_gemm_check(const vkmat_gemm_args *args, const vkmat_check_options *options,
                               vkmat_report *report)
 {
@@ -17,8 +23,8 @@ vkmat_status vkmat_gemm_check(const vkmat_gemm_args *args, const vkmat_check_opt
     for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++)
         if (vm_view_present(&spec.view[operand]))
             VM_TRY(vm_view_check_host(vm_operand_name(operand), &spec.view[operand]));
-    for (vm_operand operand = VM_C; operand < VM_D; operand++)
-        if ((operand == VM_C || vm_is_of_formula(operand)) && spec.view[operand].type &&
+    for (vm_operand operand = VM_A; operand < VM_D; operand++)
+        if (may_be_overwritten(&spec, operand) && spec.view[operand].type &&
             vm_views_overlap(&spec.view[operand], &spec.view[VM_D]))
             return vm_invalid("%s overlaps D; the check needs a copy of %s from before the product",
                               vm_operand_name(operand), vm_operand_name(operand));
