@@ -64,7 +64,7 @@ typedef enum vm_site_kind {
 const char *vm_site_kind_name(vm_site_kind kind);
 
 /* An instruction that accessed shared or global memory, and what that cost by the model in
- * docs/interpreter.md. One that copies, or that reaches several variables, has a site for each. */
+ * docs/statistics.md. One that copies, or that reaches several variables, has a site for each. */
 typedef struct vm_site {
     uint32_t instruction; /* its index in the module */
     vm_site_kind kind;

@@ -116,6 +116,7 @@ vkmat_status vm_vk_compile(vkmat_device *device, vm_pipeline *pipeline)
     vm_vk *vk = device->state;
     VM_TRY(create_layout(vk, module, set_count, compiled));
     bool reports = device->target.has[VM_pipelineExecutableInfo];
+    /* We save no cache of our own: on lavapipe and RADV it adds nothing to Mesa's disk cache. */
     VM_TRY(create_pipeline(vk, pipeline, vk->host.pipeline_cache,
                            reports ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0,
                            &compiled->handle));

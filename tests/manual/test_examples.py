@@ -46,15 +46,10 @@ ELSEWHERE = {
 EXEMPT = {
     "README.md",
     "attention.md",
-    "availability.md",
     "blas.md",
-    "builder.md",
-    "drivers.md",
     "embedding.md",
     "expressions.md",
-    "extensions.md",
     "install.md",
-    "interpreter.md",
     "kernels.md",
     "llama.md",
     "numerics.md",
@@ -62,9 +57,6 @@ EXEMPT = {
     "performance.md",
     "programs.md",
     "quantised.md",
-    "races.md",
-    "shaders.md",
-    "statistics.md",
     "tool.md",
 }
 

@@ -2,7 +2,12 @@
  *
  * Two accesses race when different parties make them, one writes, they are not atomics in each
  * other's scope, and nothing orders them. Each granule of memory remembers its last write, and two
- * well-chosen accesses of each other intent, which stand for any number. */
+ * well-chosen accesses of each other intent, which stand for any number. That loses a race only
+ * where those two are ordered and a third is not: by atomics, or by a fence or a subgroup barrier
+ * that only some lanes reach.
+ *
+ * A page's granule is the narrowest access to it, and takes 8 bytes for the write and 16 for each
+ * other intent that occurs. A buffer that is never written has no history. */
 #include "interp/execute/machine.h"
 
 #include <inttypes.h>
