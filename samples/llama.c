@@ -1,6 +1,10 @@
 /* Runs a Llama-family language model from a GGUF file, wholly on the device, with its weights as
  * they are stored. Token ids go in, and the greedy continuation comes out.
- * docs/llama.md says how to get a model and run it. The device is VKMAT_DEVICE, else the best. */
+ * docs/programs.md says how to get a model and run it. The device is VKMAT_DEVICE, else the best.
+ *
+ * Embeddings are a gather, and rotary embedding is one map. The product for V and the rotation of K
+ * write f16 straight into the cache. Residuals and SwiGLU are fused into the products, and the
+ * argmax writes the array that the next token's gather reads. */
 #include "files/gguf.h"
 #include "files/system.h"
 

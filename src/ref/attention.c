@@ -1,5 +1,4 @@
-/* Attention by its definition, one query at a time, and the bound that docs/attention.md derives.
- */
+/* Attention by its definition, one query at a time, and a bound on a device's error. */
 #include "ref/attention.h"
 
 #include "base/arith.h"
@@ -194,7 +193,18 @@ vkmat_status vm_ref_attention(const vm_attention_spec *spec)
     return VKMAT_OK;
 }
 
-/* ---- The bound ---- */
+/* ---- The bound ----
+ *
+ * Let p be the exact probabilities of the keys that a query sees, and o the exact result. The check
+ * cannot know which kernel ran, so it allows for cooperative matrices wherever the types permit
+ * them. A computed weight is off by a factor of at most exp(d), where d adds up the errors of the
+ * score, of the exponential, of each rescaling and of the weight's rounding. Such weights move the
+ * result by at most
+ *
+ *     sum(p (exp(d) - 1) |v - o|) / sum(p exp(-d)).
+ *
+ * The two sums over the keys add a multiple of sum(p (|v| + |o|)), and each value that may be
+ * flushed adds what it contributed. Both ends of that interval are rounded to the output's type. */
 
 /* Sums over the keys, for each column. */
 typedef struct spread {

@@ -1,4 +1,4 @@
-/* Softmax, the norms and argmax, by their definitions. docs/operations.md derives the bounds. */
+/* Softmax, the norms and argmax, by their definitions. docs/operations.md states the bounds. */
 #include "base/status.h"
 #include "ref/number.h"
 #include "ref/op_sink.h"

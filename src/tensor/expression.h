@@ -1,5 +1,5 @@
 /* Expressions such as "silu(x) * a + 0.5", which serve as a GEMM's epilogue and as map.
- * docs/expressions.md has the language. kernels/expression.h emits one, and ref/expression.h
+ * docs/operations.md has the language. kernels/expression.h emits one, and ref/expression.h
  * evaluates it. */
 #ifndef VM_TENSOR_EXPRESSION_H
 #define VM_TENSOR_EXPRESSION_H

@@ -1,5 +1,8 @@
 /* Buffers as pieces of blocks, since a driver may allow only 4,096 allocations, and since one
- * costs more than a small product does. Blocks that have become empty are kept within a bound. */
+ * costs more than a small product does. Blocks that have become empty are kept within a bound.
+ *
+ * This is not the Vulkan Memory Allocator, because a failed host allocation must leave the library
+ * usable, and VMA 3.3.0 crashes on one. It would also need the C++ runtime in a static link. */
 #include "base/arith.h"
 #include "vk/vk.h"
 

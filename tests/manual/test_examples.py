@@ -40,23 +40,19 @@ ELSEWHERE = {
     r"\./dev (test|lint|build)\b": (".ci/run", ["dev"]),
     r"\./dev bench\b": ("tests/bench/test_harness.py", ["bench/**/*.c", "bench/**/*.py"]),
     r"\./dev offline\b": ("tests/offline/test_compilers.py", ["scripts/dev/offline.sh", TOOL]),
+    r"python3 -m venv .* install gguf |\S+ samples/llama_gguf\.py |\./dev exec sample_llama ": (
+        "tests/llama/test_sample.py",
+        ["samples/llama.c", "samples/llama_gguf.py"],
+    ),
 }
 
 # Pages whose examples are not yet in this form.
 EXEMPT = {
     "README.md",
-    "attention.md",
     "blas.md",
-    "embedding.md",
-    "expressions.md",
     "install.md",
-    "kernels.md",
-    "llama.md",
     "numerics.md",
-    "operations.md",
     "performance.md",
-    "programs.md",
-    "quantised.md",
     "tool.md",
 }
 
@@ -67,6 +63,9 @@ exec) shift; exec "$@" ;;
 *) echo "./dev $1 needs a row in ELSEWHERE" >&2; exit 127 ;;
 esac
 """
+FAILURE = re.compile(
+    "error|fail|cannot|imprecise|^vkmat-run: (?!no GPU)", re.IGNORECASE | re.MULTILINE
+)
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -80,6 +79,10 @@ def blocks(page):
     for _, heading, text in FENCE.findall(page.read_text()):
         tag, _, file = heading.partition(" ")
         yield Block(tag, file, textwrap.dedent(text))
+
+
+def cached(name):
+    return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
 
 
 def squeezed(text):
@@ -165,13 +168,15 @@ class Reader:
         for lines in map(str.splitlines, steps):
             command, shown = take_command(lines), "\n".join(lines)
             if not runs_elsewhere(command):
-                failure = re.search("error|fail|cannot|imprecise", shown, re.IGNORECASE)
+                failure = re.search(FAILURE, shown)
                 output = self.shell(command, may_fail=bool(failure))
                 assert shows(output, shown), f"$ {command}\n{output}\nis shown as\n{shown}"
 
     def c_program(self, source):
         flags = ["-Wall", "-Wextra", "-Werror", "-I.", f"-I{ROOT}/include", f"-L{BUILD}/lib"]
-        self.run("cc", *flags, source, "-lvkmat", "-lvkmat_glsl", "-lm", "-o", "example")
+        flags += [f"-I{BUILD}/samples", "-idirafter", cached("VKMAT_vulkan_INCLUDE_DIR")]
+        libraries = ["-lvkmat", "-lvkmat_glsl", cached("VKMAT_vulkan_LIBRARY"), "-lm"]
+        self.run("cc", *flags, source, *libraries, "-o", "example")
         self.run("./example")
 
     def follow(self, block):
