@@ -8,6 +8,7 @@ project(vkmat VERSION ${version} DESCRIPTION "Matrix math on any Vulkan device" 
 
 option(VKMAT_BUILD_TOOL "Build vkmat-run and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(VKMAT_BUILD_GLSL "Build libvkmat_glsl, which vkmat-run needs" ${VKMAT_BUILD_TOOL})
+option(VKMAT_USE_LIBARCHIVE "Give vkmat-run zip and gzip, if libarchive is found" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(VKMAT_BUILD_BLAS "Build libvkmat_blas, which needs ELF's symbol rules"
                        ${PROJECT_IS_TOP_LEVEL} "UNIX;NOT APPLE" OFF)

@@ -41,7 +41,8 @@ static bool is_plain(const gemm_problem *problem, bool is_b)
 static bool holds_integers(const gemm_problem *problem, bool is_b)
 {
     vkmat_type type = (is_b ? problem->b : problem->a).type;
-    return problem->wide_integer[is_b] || (!problem->format[is_b] && !vkmat_type_is_float(type));
+    return problem->wide_integer[is_b] ||
+           (!problem->format[is_b] && !vkmat_type_is_float(vkmat_type_real(type)));
 }
 
 static bool has_wide_factor(const gemm_problem *problem)
@@ -56,7 +57,8 @@ static bool keeps_integers(const gemm_problem *problem)
     return holds_integers(problem, false) && holds_integers(problem, true) && !settings->a_scale &&
            !settings->b_scale && !settings->a_zero && !settings->b_zero && !settings->compute &&
            !problem->session->options.expression && settings->activation <= VKMAT_ACTIVATION_RELU &&
-           !vkmat_type_is_float(settings->accumulator) && !vkmat_type_is_float(settings->out_type);
+           !vkmat_type_is_float(vkmat_type_real(settings->accumulator)) &&
+           !vkmat_type_is_float(vkmat_type_real(settings->out_type));
 }
 
 /* f32 is preferred, since some devices lack f64. */

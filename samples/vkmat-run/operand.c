@@ -94,6 +94,9 @@ static outcome fill_random(const vkmat_view *array, vkmat_format format, uint64_
 {
     if (format) {
         fill_blocks(array, format, state);
+    } else if (type_is_complex(array->type)) {
+        vkmat_view parts = array_parts(array);
+        return fill_floats(&parts, state);
     } else if (array->type == VKMAT_E8M0) { /* from an eighth to 1 */
         for (uint64_t i = 0; i < array_count(array); i++)
             array_set_bits(array, i, 124 + next_random(&state) % 4);
@@ -135,26 +138,42 @@ static void print_remark(const char *path, const char *text)
     notice("%s: %s", path, text);
 }
 
+/* Part `index` of `to`'s parts, before it was converted. */
+static double original_part(const vkmat_view *from, const vkmat_view *to, uint64_t index)
+{
+    if (!type_is_complex(to->type))
+        return array_value(from, index);
+    return (index % 2 ? array_imaginary : array_value)(from, index / 2);
+}
+
 /* The check starts from the converted operand, so it would not show this. */
 outcome remark_on_overflow(const char *operand, const vkmat_view *from, const vkmat_view *to)
 {
-    if (from->type == to->type || !vkmat_type_is_float(to->type) || to->type == VKMAT_F64)
+    vkmat_view parts = array_parts(to);
+    if (from->type == to->type || !vkmat_type_is_float(parts.type) || parts.type == VKMAT_F64)
         return SUCCESS;
     double values[4096];
-    uint64_t count = array_count(to);
+    /* The narrowest types lose small values as a matter of course. */
+    bool said_large = false, said_small = vkmat_type_bits(parts.type) < 16;
+    uint64_t count = array_count(&parts);
     for (uint64_t done = 0; done < count; done += COUNT(values)) {
         uint64_t part = count - done < COUNT(values) ? count - done : COUNT(values);
-        vkmat_view narrow = vkmat_host_matrix(to->host, to->type, 1, (int64_t)part);
+        vkmat_view narrow = vkmat_host_matrix(parts.host, parts.type, 1, (int64_t)part);
         vkmat_view wide = vkmat_host_matrix(values, VKMAT_F64, 1, (int64_t)part);
         narrow.offset = (int64_t)done;
         TRY_LIBRARY(vkmat_convert(&narrow, &wide));
         for (uint64_t i = 0; i < part; i++) {
-            if (isfinite(values[i]) || !isfinite(array_value(from, done + i)))
+            bool *said = values[i] == 0 ? &said_small : &said_large;
+            if (*said || isnormal(values[i]))
                 continue;
-            notice("%s: %g is beyond the range of %s, and becomes %s", operand,
-                   array_value(from, done + i), vkmat_type_name(to->type),
-                   isnan(values[i]) ? "NaN" : "infinite");
-            return SUCCESS;
+            double original = original_part(from, to, done + i);
+            *said = isfinite(original) && original != 0;
+            if (*said)
+                notice("%s: %g is beyond the range of %s, and becomes %s", operand, original,
+                       vkmat_type_name(to->type),
+                       values[i] == 0     ? "0"
+                       : isnan(values[i]) ? "NaN"
+                                          : "infinite");
         }
     }
     return SUCCESS;
@@ -173,6 +192,8 @@ outcome operand_read_blocks(tool_session *session, const char *operand, vkmat_ty
         .round = type && how & READ_CONVERTED,
         .vector = how & READ_VECTOR,
         .decimal = (decimal_mark)session->options.decimal,
+        .header_rows = session->options.header_rows,
+        .label_columns = session->options.label_columns,
         .remark = print_remark,
     };
     if (operand_is_random(operand)) {
@@ -183,7 +204,8 @@ outcome operand_read_blocks(tool_session *session, const char *operand, vkmat_ty
         TRY(session_keep(session, array->host, free));
     }
     if (!options.round || (format && *format)) {
-        session->f32_text = is_text && array->type == VKMAT_F32 ? operand : session->f32_text;
+        session->f32_text =
+            is_text && vkmat_type_real(array->type) == VKMAT_F32 ? operand : session->f32_text;
         return SUCCESS;
     }
     vkmat_view original = *array;
@@ -243,8 +265,8 @@ outcome operand_read_term(tool_session *session, const char *operand, vkmat_type
 /* FILE:TENSOR and random: are not files, though a file's name may have a colon too. */
 static bool names_array(const char *operand)
 {
-    return has_extension(operand, ".npy") || has_extension(operand, ".npz") ||
-           has_extension(operand, ".safetensors") || has_extension(operand, ".gguf") ||
+    return names_format(operand, ".npy") || names_format(operand, ".npz") ||
+           names_format(operand, ".safetensors") || names_format(operand, ".gguf") ||
            (strchr(operand, ':') && !is_regular_file(operand));
 }
 

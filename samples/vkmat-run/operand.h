@@ -10,7 +10,8 @@ outcome operand_load(tool_session *session, const char *operand, vkmat_type type
                      vkmat_view *array);
 /* Converts in place, to nearest even. Does nothing if `type` is the default or the array's own. */
 outcome operand_convert(tool_session *session, vkmat_type type, vkmat_view *array);
-/* Gives a notice if converting `from` to `to` has taken a finite value to infinity or NaN. */
+/* Gives a notice if converting `from` to `to` has taken a finite value to infinity or NaN, or a
+ * non-zero one to 0. */
 outcome remark_on_overflow(const char *operand, const vkmat_view *from, const vkmat_view *to);
 /* Loads and converts. Unlike operand_load, it rounds text that an integer `type` cannot hold. */
 outcome operand_load_as(tool_session *session, const char *operand, vkmat_type type,

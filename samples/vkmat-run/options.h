@@ -2,7 +2,7 @@
 #ifndef RUN_OPTIONS_H
 #define RUN_OPTIONS_H
 
-#include "files/outcome.h"
+#include "files/files.h"
 
 #include <vkmat/ops.h>
 
@@ -28,16 +28,17 @@ typedef struct optional_number {
 /* Stores `text` in `field`. The caller puts the option's name in front of a failure's message. */
 typedef outcome option_parser(const char *text, void *field);
 
-option_parser parse_flag;     /* bool */
-option_parser parse_text;     /* const char * */
-option_parser parse_texts;    /* text_list: the option may be repeated */
-option_parser parse_number;   /* optional_number */
-option_parser parse_unsigned; /* uint64_t */
-option_parser parse_bytes;    /* uint64_t, at least 1, from "4096", "64K", "2G" */
-option_parser parse_count;    /* uint32_t, at least 1 */
-option_parser parse_integer;  /* int32_t */
-option_parser parse_integers; /* integer_list, from "1,2,3" */
-option_parser parse_type;     /* vkmat_type */
+option_parser parse_flag;           /* bool */
+option_parser parse_text;           /* const char * */
+option_parser parse_texts;          /* text_list: the option may be repeated */
+option_parser parse_number;         /* optional_number */
+option_parser parse_unsigned;       /* uint64_t */
+option_parser parse_bytes;          /* uint64_t, at least 1, from "4096", "64K", "2G" */
+option_parser parse_count;          /* uint32_t, at least 1 */
+option_parser parse_optional_count; /* optional_count, from 0 up */
+option_parser parse_integer;        /* int32_t */
+option_parser parse_integers;       /* integer_list, from "1,2,3" */
+option_parser parse_type;           /* vkmat_type */
 
 /* The position of `text` in `names`, which may have NULL gaps. A failure lists the names. */
 outcome parse_choice(const char *text, const char *const *names, size_t count, int *choice);
@@ -70,6 +71,7 @@ typedef struct common_options {
     uint64_t seed, step_budget, max_bytes;
     uint64_t memory_budget, work_budget; /* for the device; gemm sets them */
     int decimal;                         /* a decimal_mark */
+    optional_count header_rows, label_columns;
     uint32_t spirv, subgroup_size;
     uint32_t repeat; /* 0 when not given */
     bool check, strict, stats, json, help;

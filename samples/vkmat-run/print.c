@@ -21,6 +21,9 @@ static bool is_small(const vkmat_view *array)
 
 static json_t *json_element(const vkmat_view *array, uint64_t index)
 {
+    if (type_is_complex(array->type))
+        return json_pack("[oo]", json_double(array_value(array, index)),
+                         json_double(array_imaginary(array, index)));
     if (vkmat_type_is_float(array->type))
         return json_double(array_value(array, index));
     if (array->type == VKMAT_BOOL)
@@ -58,7 +61,7 @@ static void print_values(const tool_session *session, const vkmat_view *array)
 }
 
 typedef struct summary {
-    double least, most, mean; /* of the finite values */
+    double least, most, mean; /* of the finite values, or of their magnitudes if they are complex */
     uint64_t nans, infinities;
 } summary;
 
@@ -68,6 +71,8 @@ static summary summarise(const vkmat_view *array)
     uint64_t count = array_count(array);
     for (uint64_t i = 0; i < count; i++) {
         double value = array_value(array, i);
+        if (type_is_complex(array->type))
+            value = hypot(value, array_imaginary(array, i));
         show_count("summarising", i, count);
         found.nans += isnan(value) != 0;
         found.infinities += isinf(value) != 0;
@@ -85,7 +90,8 @@ static json_t *report_summary(const tool_session *session, const vkmat_view *arr
 {
     summary found = summarise(array);
     if (!isnan(found.least))
-        say(session, ", from %g to %g, mean %g", found.least, found.most, found.mean);
+        say(session, ", %sfrom %g to %g, mean %g",
+            type_is_complex(array->type) ? "magnitudes " : "", found.least, found.most, found.mean);
     if (found.nans)
         say(session, ", %" PRIu64 " NaN", found.nans);
     if (found.infinities)

@@ -250,9 +250,9 @@ outcome check_outputs(const tool_session *session, const vkmat_view *result)
         TRY(in_context(can_write(session->options.listing), session->options.listing));
     if (session->options.output)
         TRY(operand_can_save(session->options.output, result));
-    if (result && result->type == VKMAT_F64 && session->f32_text)
-        notice("%s: read as f32, though the result is f64; --type f64 keeps all its digits",
-               session->f32_text);
+    if (result && vkmat_type_real(result->type) == VKMAT_F64 && session->f32_text)
+        notice("%s: read as f32, though the result is %s; --type %s keeps all its digits",
+               session->f32_text, vkmat_type_name(result->type), vkmat_type_name(result->type));
     return session->options.emit ? can_emit(session->options.emit) : SUCCESS;
 }
 

@@ -37,7 +37,7 @@ outcome parse_number(const char *text, void *field)
     double value = strtod(text, &end);
     if (end == text || *end)
         return bad_input("'%s' is not a number", text);
-    if (errno && isinf(value))
+    if (errno && (isinf(value) || value == 0))
         return bad_input("%s is beyond the range of f64", text);
     char digits[32];
     snprintf(digits, sizeof digits, "%.0f", value);
@@ -82,6 +82,16 @@ outcome parse_count(const char *text, void *field)
     if (!take_unsigned(text, &end, &value) || *end || value < 1 || value > INT32_MAX)
         return bad_input("'%s' is not a whole number from 1 to %d", text, INT32_MAX);
     *(uint32_t *)field = (uint32_t)value;
+    return SUCCESS;
+}
+
+outcome parse_optional_count(const char *text, void *field)
+{
+    char *end = NULL;
+    uint64_t value = 0;
+    if (!take_unsigned(text, &end, &value) || *end || value > INT32_MAX)
+        return bad_input("'%s' is not a whole number from 0 to %d", text, INT32_MAX);
+    *(optional_count *)field = (optional_count){(uint32_t)value, true};
     return SUCCESS;
 }
 

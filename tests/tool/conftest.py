@@ -51,6 +51,11 @@ class Tool:
     def read(self, operand, *options):
         return self.result("op", "copy", operand, "--device", "cpu", *options)
 
+    def read_aloud(self, operand, *options):
+        """The array, and the notices."""
+        done = self.run("op", "copy", operand, "--device=cpu", "-o", "result.npy", *options)
+        return np.load(self.folder / "result.npy"), done.stderr
+
     def unreadable(self, operand, *options):
         message = self.refusal("op", "copy", operand, "--device=cpu", "-o", "no.npy", *options)
         assert not (self.folder / "no.npy").exists()

@@ -5,7 +5,7 @@
 /* The tool has its own macros of these names. */
 #undef COUNT
 #undef fail
-#include "files/formats.h"
+#include "files/packed.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,6 +72,11 @@ static const char *const tokens[] = {
     "skew-symmetric",
     "pattern",
     "integer",
+    "complex",
+    "hermitian",
+    "j",
+    "V1",
+    "# name: ",
 };
 
 static sample from_text(const char *text)
@@ -174,10 +179,11 @@ static bool reads(const sample *file, const read_options *options)
     return true;
 }
 
-static void fuzz_sample(const sample *valid, framing *add_frame)
+/* A format whose rounds have a higher `cost` gets fewer. */
+static void fuzz_sample(const sample *valid, framing *add_frame, int cost)
 {
     uint64_t seed = valid->size;
-    int rounds = getenv("VKMAT_TEST_THOROUGH") ? THOROUGH_ROUNDS : QUICK_ROUNDS;
+    int rounds = (getenv("VKMAT_TEST_THOROUGH") ? THOROUGH_ROUNDS : QUICK_ROUNDS) / cost;
     int accepted = 0;
     array_set_limit(1 << 16);
     for (int round = 0; round < rounds; round++) {
@@ -191,8 +197,10 @@ static void fuzz_sample(const sample *valid, framing *add_frame)
         if (round % 3 == 1)
             mutate(&file, &seed);
         if (round % 5 == 1) {
-            options.type = (vkmat_type)random_between(&seed, VKMAT_F64, VKMAT_E8M0);
+            options.type = (vkmat_type)random_between(&seed, VKMAT_F64, VKMAT_C128);
             options.decimal = (decimal_mark)random_between(&seed, DECIMAL_AUTO, DECIMAL_COMMA);
+            options.header_rows = (optional_count){(uint32_t)round % 3, round % 3 != 0};
+            options.label_columns = (optional_count){(uint32_t)round % 7 / 3, round % 7 != 0};
             options.round = options.vector = round % 2;
         }
         accepted += reads(&file, &options);
@@ -204,7 +212,7 @@ static void fuzz_sample(const sample *valid, framing *add_frame)
 static void fuzz(const char *text, framing *add_frame)
 {
     sample valid = from_text(text);
-    fuzz_sample(&valid, add_frame);
+    fuzz_sample(&valid, add_frame, 1);
 }
 
 static void npy_files(void **state)
@@ -248,7 +256,7 @@ static void gguf_files(void **state)
     append_fields(&file, "t4848", "v", 1, 2, 0, 0);
     append_fields(&file, "t48848", "w", 2, 32, 2, VKMAT_Q4_0, 8);
     file.size += 128;
-    fuzz_sample(&file, NULL);
+    fuzz_sample(&file, NULL, 1);
 }
 
 static void matrix_market_files(void **state)
@@ -256,6 +264,7 @@ static void matrix_market_files(void **state)
     (void)state;
     fuzz("%%MatrixMarket matrix array real symmetric\n% c\n2 2\n1.5\n-2\n3e0\n", NULL);
     fuzz("%%MatrixMarket matrix coordinate integer general\n3 4 3\n1 1 5\n3 4 -2\n2 1 7\n", NULL);
+    fuzz("%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n2 1 5 1\n1 2 -2 3\n", NULL);
 }
 
 static void text_tables(void **state)
@@ -264,6 +273,30 @@ static void text_tables(void **state)
     fuzz("Title\r\n\"a\";\"b;c\"\r\n1,5;2\r\n\r\n-3,25;1.000,5\r\n", NULL);
     fuzz(",0,1\n0,1.5,2.0\n1,\"3\",4e1\n", NULL);
     fuzz("# NumPy\n  1.0e+00\t 2\n  3 nan\n", NULL);
+    fuzz("V1\tV2\n1\t(1+2j)\t2\t\n2\t4.5\t-3i\t\n", NULL);
+    fuzz("# name: A\n# type: matrix\n# rows: 2\n# columns: 1\n 1\n 2\n\n", NULL);
+}
+
+static bool put_in_sample(void *file, const void *data, size_t bytes)
+{
+    splice(file, ((sample *)file)->size, 0, data, bytes);
+    return true;
+}
+
+static void packed_files(void **state)
+{
+    (void)state;
+    if (packing_is_available() != SUCCESS) {
+        print_message("%s\n", failure_message());
+        skip();
+    }
+    write_job job = {.array = vkmat_host_matrix((float[]){1, 2, 3, 4, 5, 6}, VKMAT_F32, 2, 3)};
+    for (int is_zip = 0; is_zip < 2; is_zip++) {
+        sample file = {0};
+        byte_sink sink = {.put = put_in_sample, .target = &file};
+        assert_int_equal(packed_write(&sink, is_zip ? "w.npy" : NULL, npy_write, &job), SUCCESS);
+        fuzz_sample(&file, NULL, 20);
+    }
 }
 
 int main(void)
@@ -271,7 +304,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(npy_files),   cmocka_unit_test(safetensors_files),
         cmocka_unit_test(gguf_files),  cmocka_unit_test(matrix_market_files),
-        cmocka_unit_test(text_tables),
+        cmocka_unit_test(text_tables), cmocka_unit_test(packed_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

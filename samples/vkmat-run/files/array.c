@@ -17,6 +17,11 @@ void array_set_limit(uint64_t bytes)
     byte_limit = bytes < most ? bytes : most;
 }
 
+uint64_t array_limit(void)
+{
+    return byte_limit;
+}
+
 outcome array_size(const vkmat_view *array, uint64_t *bytes)
 {
     /* An empty array's other dimensions are held to the limit too, as loops run over them. */
@@ -88,6 +93,12 @@ void array_flatten(vkmat_view *array)
     *array = vkmat_host_array(array->host, array->type, 1, &count);
 }
 
+vkmat_view array_parts(const vkmat_view *array)
+{
+    int64_t count = (int64_t)array_count(array) * (type_is_complex(array->type) ? 2 : 1);
+    return vkmat_host_array(array->host, vkmat_type_real(array->type), 1, &count);
+}
+
 static int64_t element_offset(const vkmat_view *array, uint64_t index)
 {
     int64_t offset = array->offset;
@@ -142,6 +153,11 @@ bool type_is_signed_integer(vkmat_type type)
     return vkmat_type_name(type)[0] == 'i';
 }
 
+bool type_is_complex(vkmat_type type)
+{
+    return vkmat_type_real(type) != type;
+}
+
 int64_t array_integer(const vkmat_view *array, uint64_t index)
 {
     uint64_t sign =
@@ -149,8 +165,22 @@ int64_t array_integer(const vkmat_view *array, uint64_t index)
     return (int64_t)((array_bits(array, index) ^ sign) - sign);
 }
 
+static double complex_part(const vkmat_view *array, uint64_t index, int part)
+{
+    int64_t at = 2 * element_offset(array, index) + part;
+    return array->type == VKMAT_C64 ? ((const float *)array->host)[at]
+                                    : ((const double *)array->host)[at];
+}
+
+double array_imaginary(const vkmat_view *array, uint64_t index)
+{
+    return type_is_complex(array->type) ? complex_part(array, index, 1) : 0;
+}
+
 double array_value(const vkmat_view *array, uint64_t index)
 {
+    if (type_is_complex(array->type))
+        return complex_part(array, index, 0);
     if (array->type == VKMAT_U64)
         return (double)array_bits(array, index);
     if (!vkmat_type_is_float(array->type))
@@ -239,6 +269,13 @@ short_text element_text(const vkmat_view *array, uint64_t index)
     if (vkmat_type_is_float(array->type))
         return float_text(array_value(array, index), array->type == VKMAT_F64);
     short_text text;
+    if (type_is_complex(array->type)) {
+        short_text real = float_text(array_value(array, index), array->type == VKMAT_C128);
+        short_text imaginary = float_text(array_imaginary(array, index), array->type == VKMAT_C128);
+        snprintf(text.chars, sizeof text.chars, "%.40s%s%.40sj", real.chars,
+                 imaginary.chars[0] == '-' ? "" : "+", imaginary.chars);
+        return text;
+    }
     if (array->type == VKMAT_U64)
         snprintf(text.chars, sizeof text.chars, "%" PRIu64, array_bits(array, index));
     else

@@ -27,24 +27,23 @@ outcome binary_read(const byte_source *source, uint64_t offset, bool big_endian,
     unsigned char *data = array->host;
     TRY(source_read(source, offset, data, bytes));
     if (big_endian != host_is_big_endian())
-        swap_bytes(data, bytes, vkmat_type_bits(array->type) / 8);
+        swap_bytes(data, bytes, vkmat_type_bits(vkmat_type_real(array->type)) / 8);
     for (uint64_t i = 0; array->type == VKMAT_BOOL && i < bytes; i++)
         data[i] = data[i] != 0;
     return SUCCESS;
 }
 
-outcome binary_write(FILE *file, const vkmat_view *array)
+void binary_write(byte_sink *sink, const vkmat_view *array)
 {
     uint64_t bytes = array_bytes(array);
     unsigned char chunk[65536];
-    for (uint64_t at = 0; at < bytes && !ferror(file); at += sizeof chunk) {
+    for (uint64_t at = 0; at < bytes && !sink->failed; at += sizeof chunk) {
         size_t count = bytes - at < sizeof chunk ? (size_t)(bytes - at) : sizeof chunk;
         memcpy(chunk, (const unsigned char *)array->host + at, count);
         if (host_is_big_endian())
-            swap_bytes(chunk, count, vkmat_type_bits(array->type) / 8);
-        fwrite(chunk, 1, count, file);
+            swap_bytes(chunk, count, vkmat_type_bits(vkmat_type_real(array->type)) / 8);
+        sink_write(sink, chunk, count);
     }
-    return SUCCESS;
 }
 
 uint64_t little_endian(const unsigned char *bytes, size_t count)
@@ -53,10 +52,4 @@ uint64_t little_endian(const unsigned char *bytes, size_t count)
     while (count-- > 0)
         value = value << 8 | bytes[count];
     return value;
-}
-
-void write_little_endian(FILE *file, uint64_t value, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        fputc((int)(value >> 8 * i & 255), file);
 }

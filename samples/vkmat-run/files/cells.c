@@ -12,15 +12,14 @@
 /* In order of precedence: beside any of the others, a comma is part of a number. */
 #define DELIMITERS ";|\t ,"
 
-/* Excel's errors, which look like NumPy's comments. */
+/* Excel's errors look like NumPy's comments: #N/A, #DIV/0! or #NAME?, in any language. */
 static bool is_spreadsheet_error(const char *text)
 {
-    static const char *const errors[] = {"#n/a",   "#div/0!", "#value!", "#ref!",   "#name?",
-                                         "#num!",  "#null!",  "#spill!", "#calc!",  "#nv",
-                                         "#wert!", "#zahl!",  "#bezug!", "#valeur!"};
-    for (size_t i = 0; i < COUNT(errors); i++)
-        if (starts_with_folded(text, errors[i]) && strchr(",;\t \n", text[strlen(errors[i])]))
-            return true;
+    size_t length = strcspn(text, ",;|\t \n");
+    bool is_missing =
+        starts_with_folded(text, "#n/") || (length == 3 && starts_with_folded(text, "#nv"));
+    if (is_missing || (*text == '#' && length > 3 && strchr("!?", text[length - 1])))
+        return true;
     /* A column too narrow for its number. */
     size_t hashes = strspn(text, "#");
     return hashes > 2 && text[hashes] && strchr(",;\t", text[hashes]);
@@ -48,6 +47,40 @@ bool cell_is_data(const char *cell)
     return strspn(start, DIGITS) > 0 && letters < 2;
 }
 
+bool cell_is_digits(const char *cell)
+{
+    return *cell && !cell[strspn(cell, DIGITS)];
+}
+
+static bool spells(const char *cell, size_t value)
+{
+    return cell_is_digits(cell) && strtoull(cell, NULL, 10) == value;
+}
+
+size_t row_first_filled(const table_row *row)
+{
+    size_t column = 0;
+    while (!*row->cells[column])
+        column++;
+    return column;
+}
+
+bool row_counts_from_zero(const table_row *row, size_t first_column)
+{
+    for (size_t column = first_column; column < row->count; column++)
+        if (!spells(row->cells[column], column - first_column))
+            return false;
+    return true;
+}
+
+bool column_counts_from(const table_grid *grid, size_t column, size_t start)
+{
+    for (size_t i = 0; i < grid->row_count; i++)
+        if (!spells(grid->rows[i].cells[column], start + i))
+            return false;
+    return true;
+}
+
 /* What stands between the values of one line, outside quotes. */
 static char line_delimiter(const char *line, decimal_mark decimal)
 {
@@ -72,7 +105,8 @@ static char line_delimiter(const char *line, decimal_mark decimal)
     for (const char *delimiter = DELIMITERS; *delimiter; delimiter++)
         if (has[(unsigned char)*delimiter])
             return *delimiter;
-    return '\0';
+    /* Beside a single value, a tab stands for an empty cell. */
+    return line[strcspn(line, "\t\n")] == '\t' ? '\t' : '\0';
 }
 
 static const char *after_line(const char *line)
@@ -83,9 +117,9 @@ static const char *after_line(const char *line)
 
 static bool has_only_numbers(const char *line)
 {
-    char end = line[strspn(line, BLANKS DIGITS "\"+-.,;|eEdDnNaAiIfF")];
+    char end = line[strspn(line, BLANKS DIGITS "\"+-.,;|eEdDnNaAiIfFj()")];
     /* Those letters also spell words, but a word does not start as a number does. */
-    const char *first = line + strspn(line, BLANKS "\"+-.,;|");
+    const char *first = line + strspn(line, BLANKS "\"+-.,;|(");
     bool starts_well = strspn(first, DIGITS) || starts_with_folded(first, "nan") ||
                        starts_with_folded(first, "inf");
     return (!end || end == '\n') && starts_well;
@@ -194,8 +228,12 @@ static outcome cut_cell(cell_cutter *cutter, char **cell, bool *more)
 static outcome cut_row(cell_cutter *cutter, table_row *row)
 {
     row->line = cutter->line;
+    row->is_indented = *cutter->next == ' ';
+    for (const char *c = cutter->next; *c && *c != '\n'; c++)
+        row->spaces += *c == ' ';
     for (bool more = true; more; row->count++) {
         skip_blanks(cutter);
+        row->quoted += *cutter->next == '"';
         if (row->count < 2)
             row->starts_quoted =
                 row->count ? row->starts_quoted && *cutter->next != '"' : *cutter->next == '"';
@@ -204,16 +242,18 @@ static outcome cut_row(cell_cutter *cutter, table_row *row)
     /* How pandas writes a missing value in a single column. */
     if (row->count == 1 && row->starts_quoted && !*row->cells[0])
         return cell_failure(bad_input(EMPTY_CELL), row, 0);
-    row->has_delimiter = row->count > 1 && cutter->delimiter != ' ';
+    row->width = row->count;
     while (row->count && !*row->cells[row->count - 1])
         row->count--;
+    if (cutter->delimiter == ' ')
+        row->width = row->count;
     return SUCCESS;
 }
 
 static outcome allocate_grid(const char *text, table_grid *grid)
 {
     cell_cutter cutter = {.delimiter = grid->delimiter};
-    size_t rows = 1;
+    size_t rows = 2;
     size_t cells = 1;
     for (const char *c = text; *c; c++) {
         rows += *c == '\n';
@@ -224,35 +264,56 @@ static outcome allocate_grid(const char *text, table_grid *grid)
     return grid->rows && grid->cells ? SUCCESS : out_of_memory();
 }
 
-outcome grid_split(char *text, decimal_mark decimal, table_grid *grid)
+/* Leaves the row's place to the next, which remembers it. */
+static void skip_row(table_row *row, line_kind kind)
 {
-    cell_cutter cutter = {.line = 1};
-    cutter.next = text + strspn(text, " ");
-    *grid = (table_grid){0};
-    /* Excel's way of naming the delimiter. */
-    bool named = starts_with_folded(cutter.next, "sep=") && cutter.next[4] &&
-                 strchr(",;|\t", cutter.next[4]);
-    if (named)
-        grid->delimiter = cutter.next[4];
-    else
-        grid->delimiter = find_delimiter(text, decimal);
-    cutter.delimiter = grid->delimiter;
-    TRY(allocate_grid(text, grid));
-    for (char **cells = grid->cells; *cutter.next; named = false) {
-        if (named || is_comment(cutter.next)) {
-            cutter.next += after_line(cutter.next) - cutter.next;
-            cutter.line++;
+    table_row next = {0};
+    memcpy(next.skipped_above, row->skipped_above, sizeof next.skipped_above);
+    if (!next.skipped_above[kind])
+        next.skipped_above[kind] = row->line;
+    *row = next;
+}
+
+static outcome cut_rows(cell_cutter *cutter, bool has_labels, table_grid *grid)
+{
+    for (char **cells = grid->cells; *cutter->next;) {
+        table_row *row = &grid->rows[grid->row_count];
+        /* A label may be "#1" or "%change". */
+        if (is_comment(cutter->next) && (!has_labels || strchr(BLANKS "\n", cutter->next[1]))) {
+            cutter->next += after_line(cutter->next) - cutter->next;
+            row->line = cutter->line++;
+            skip_row(row, COMMENT_LINE);
             continue;
         }
-        table_row *row = &grid->rows[grid->row_count];
-        /* A row without values leaves its place to the next. */
-        size_t empty_line = row->has_delimiter ? row->line : row->empty_line_above;
-        *row = (table_row){.cells = cells, .empty_line_above = empty_line};
-        TRY(cut_row(&cutter, row));
+        row->cells = cells;
+        TRY(cut_row(cutter, row));
         cells += row->count;
-        grid->row_count += row->count != 0;
+        if (row->count)
+            grid->row_count++;
+        else
+            skip_row(row, row->width > 1 || (row->spaces && cutter->delimiter == ' ')
+                              ? EMPTY_CELLS_LINE
+                              : BLANK_LINE);
     }
     return SUCCESS;
+}
+
+outcome grid_split(char *text, const read_options *options, table_grid *grid)
+{
+    cell_cutter cutter = {.line = 1};
+    cutter.next = text;
+    *grid = (table_grid){0};
+    /* Excel's way of naming the delimiter. */
+    if (starts_with_folded(text, "sep=") && text[4] && strchr(",;|\t", text[4])) {
+        cutter.delimiter = text[4];
+        cutter.next += after_line(text) - text;
+        cutter.line++;
+    } else {
+        cutter.delimiter = find_delimiter(text, options->decimal);
+    }
+    grid->delimiter = cutter.delimiter;
+    TRY(allocate_grid(text, grid));
+    return cut_rows(&cutter, options->label_columns.count != 0, grid);
 }
 
 void grid_release(table_grid *grid)

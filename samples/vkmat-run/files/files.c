@@ -1,5 +1,5 @@
-/* Choosing a format: by content when reading, and by extension when writing. */
-#include "formats.h"
+/* Reading an array in the format that the file's content shows. */
+#include "packed.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -17,13 +17,21 @@ bool has_extension(const char *path, const char *extension)
            equals_folded(path + length - strlen(extension), extension);
 }
 
+bool names_format(const char *path, const char *extension)
+{
+    char packed[32];
+    snprintf(packed, sizeof packed, "%s.gz", extension);
+    return has_extension(path, extension) || has_extension(path, packed);
+}
+
 void remark(const read_options *options, const char *format, ...)
 {
-    char text[256];
+    char text[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    make_printable(text);
     if (options->remark)
         options->remark(options->path, text);
 }
@@ -52,15 +60,22 @@ outcome list_tensors(const char *const *names, size_t count, const char *wanted,
     return bad_input("name one of its %zu tensors, as in FILE%s:NAME:%s", count, extension, text);
 }
 
-typedef struct file_name {
-    char path[FILENAME_MAX];
-    const char *tensor;
-} file_name;
+static bool starts_tensor_name(const char *text)
+{
+    static const char *const containers[] = {SAFETENSORS, GGUF, ".npz", ".zip"};
+    for (size_t i = 0; i < COUNT(containers); i++) {
+        if (!starts_with_folded(text, containers[i]))
+            continue;
+        const char *rest = text + strlen(containers[i]);
+        return *rest == ':' || starts_with_folded(rest, ".gz:");
+    }
+    return false;
+}
 
-static outcome split_name(const char *name, file_name *split)
+outcome split_name(const char *name, file_name *split)
 {
     const char *end = name;
-    while (*end && !starts_with_folded(end, SAFETENSORS ":") && !starts_with_folded(end, GGUF ":"))
+    while (*end && !starts_tensor_name(end))
         end++;
     split->tensor = *end ? strchr(end, ':') + 1 : NULL;
     size_t length = split->tensor ? (size_t)(split->tensor - 1 - name) : strlen(name);
@@ -75,9 +90,15 @@ static outcome split_name(const char *name, file_name *split)
 static const struct {
     const char *magic, *advice;
 } foreign[] = {
-    {"PK\x03\x04", "a zip archive, such as .npz or .xlsx; save the array as .npy or CSV"},
+    {"PK\x03\x04", "a zip archive within an archive; unpack the outer one first"},
+    {"\x1f\x8b", "compressed with gzip within an archive; unpack that first"},
+    {"BZh91AY", "compressed with bzip2; decompress it, or use gzip"},
+    {"\xfd"
+     "7zXZ",
+     "compressed with xz; decompress it, or use gzip"},
+    {"\x28\xb5\x2f\xfd", "compressed with Zstandard; decompress it, or use gzip"},
     {"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
-    {"\x1f\x8b", "compressed with gzip; decompress it first"},
+    {"Octave-1-", "Octave's binary format; save the matrix with csvwrite"},
     {"MATLAB 5.0 MAT", "a MATLAB .mat file; save the matrix with writematrix"},
     {"MATLAB 7.3 MAT", "a MATLAB .mat file; save the matrix with writematrix"},
     {"\x89HDF", "an HDF5 file; save the array as .npy"},
@@ -91,9 +112,9 @@ static outcome read_text(const byte_source *source, const read_options *options,
     const char *start = text + strspn(text, " \t\n");
     /* A damaged banner must not pass for a comment above a table. */
     bool has_banner = starts_with_folded(start + strspn(start, "% "), "matrixmarket");
-    outcome result = has_banner || has_extension(options->path, ".mtx")
+    outcome result = has_banner || names_format(options->path, ".mtx")
                          ? matrix_market_read(text, options, array)
-                         : table_read(text, options, array);
+                         : (is_octave_text(text) ? octave_read : table_read)(text, options, array);
     free(text);
     if (options->is_text)
         *options->is_text = true;
@@ -102,30 +123,84 @@ static outcome read_text(const byte_source *source, const read_options *options,
     return result;
 }
 
+typedef struct file_start {
+    char bytes[264]; /* up to tar's magic */
+} file_start;
+
+static outcome read_start(const byte_source *source, file_start *start)
+{
+    *start = (file_start){0};
+    if (source->size == 0)
+        return bad_input("the file is empty");
+    return source_read(source, 0, start->bytes,
+                       source->size < sizeof *start ? source->size : sizeof *start);
+}
+
+static bool is_safetensors(const file_start *start)
+{
+    return start->bytes[8] == '{' && little_endian((const unsigned char *)start->bytes + 4, 4) == 0;
+}
+
+/* The length of a safetensors header can begin with any magic bytes. */
+static bool has_magic(const file_start *start, const char *magic)
+{
+    return strncmp(start->bytes, magic, strlen(magic)) == 0 && !is_safetensors(start);
+}
+
+static outcome read_plain(const byte_source *source, const char *tensor,
+                          const read_options *options, vkmat_view *array)
+{
+    file_start start;
+    TRY(read_start(source, &start));
+    for (size_t i = 0; i < COUNT(foreign); i++)
+        if (has_magic(&start, foreign[i].magic))
+            return bad_input("this is %s", foreign[i].advice);
+    /* A table may start with the same four letters, but its next four bytes hold no zero. */
+    bool is_gguf = has_magic(&start, GGUF_MAGIC) && !start.bytes[5];
+    if (!is_safetensors(&start) && (is_gguf || names_format(options->path, GGUF)))
+        return gguf_read_array(source, tensor, options, array);
+    if (is_safetensors(&start) || names_format(options->path, SAFETENSORS))
+        return safetensors_read(source, tensor, array);
+    if (has_magic(&start, NPY_MAGIC))
+        return npy_read(source, options, array);
+    if (names_format(options->path, ".npy") || names_format(options->path, ".npz"))
+        return bad_input("not a .npy file: it does not start with \\x93NUMPY");
+    if (!start.bytes[256] && strncmp(start.bytes + 257, "ustar", 5) == 0)
+        return bad_input("this is a tar archive; unpack it first");
+    return read_text(source, options, array);
+}
+
+static outcome read_unzipped(const byte_source *source, const char *tensor,
+                             const read_options *options, vkmat_view *array)
+{
+    file_start start;
+    TRY(read_start(source, &start));
+    if (!has_magic(&start, "PK\x03\x04") && !has_magic(&start, "PK\x05\x06")) {
+        if (tensor && (names_format(options->path, ".npz") || names_format(options->path, ".zip")))
+            return bad_input("it is not a zip archive, so it has no '%s'", tensor);
+        return read_plain(source, tensor, options, array);
+    }
+    byte_source member = {0};
+    outcome result = zip_unpack(source, tensor, &member);
+    if (result == SUCCESS)
+        result = read_plain(&member, NULL, options, array);
+    source_close(&member);
+    return result;
+}
+
 static outcome read_by_content(const byte_source *source, const char *tensor,
                                const read_options *options, vkmat_view *array)
 {
-    char start[32] = {0};
-    if (source->size == 0)
-        return bad_input("the file is empty");
-    TRY(source_read(source, 0, start, source->size < sizeof start ? source->size : sizeof start));
-    /* First, since the length of a header can begin with any of the magic bytes below. */
-    if (start[8] == '{' && little_endian((const unsigned char *)start + 4, 4) == 0)
-        return safetensors_read(source, tensor, array);
-    for (size_t i = 0; i < COUNT(foreign); i++)
-        if (strncmp(start, foreign[i].magic, strlen(foreign[i].magic)) == 0)
-            return bad_input("this is %s", foreign[i].advice);
-    /* A table may start with the same four letters, but its next four bytes hold no zero. */
-    bool is_gguf = strncmp(start, GGUF_MAGIC, strlen(GGUF_MAGIC)) == 0 && !start[5];
-    if (is_gguf || has_extension(options->path, GGUF))
-        return gguf_read_array(source, tensor, options, array);
-    if (has_extension(options->path, SAFETENSORS))
-        return safetensors_read(source, tensor, array);
-    if (strncmp(start, NPY_MAGIC, strlen(NPY_MAGIC)) == 0)
-        return npy_read(source, array);
-    if (has_extension(options->path, ".npy"))
-        return bad_input("not a .npy file: it does not start with \\x93NUMPY");
-    return read_text(source, options, array);
+    file_start start;
+    TRY(read_start(source, &start));
+    if (!has_magic(&start, "\x1f\x8b"))
+        return read_unzipped(source, tensor, options, array);
+    byte_source unpacked = {0};
+    outcome result = gzip_unpack(source, &unpacked);
+    if (result == SUCCESS)
+        result = read_unzipped(&unpacked, tensor, options, array);
+    source_close(&unpacked);
+    return result;
 }
 
 outcome source_read_array(const byte_source *source, const char *tensor,
@@ -152,74 +227,5 @@ outcome array_read(const char *name, const read_options *options, vkmat_view *ar
     TRY(in_context(source_open(split.path, &source), split.path));
     outcome result = source_read_array(&source, split.tensor, &named, array);
     source_close(&source);
-    return in_context(result, split.path);
-}
-
-typedef struct output_format {
-    const char *extension;
-    file_writer *write;
-    vkmat_type (*stored_type)(vkmat_type type);
-    uint32_t most_axes;
-    char delimiter;
-} output_format;
-
-static const output_format output_formats[] = {
-    {".npy", npy_write, npy_stored_type, VKMAT_MAX_RANK},
-    {SAFETENSORS, safetensors_write, safetensors_stored_type, VKMAT_MAX_RANK},
-    {".mtx", matrix_market_write, npy_stored_type, 2},
-    {".csv", table_write, npy_stored_type, 2, ','},
-    {".tsv", table_write, npy_stored_type, 2, '\t'},
-    {".txt", table_write, npy_stored_type, 2, ' '},
-};
-
-static outcome choose_format(const char *path, const vkmat_view *array,
-                             const output_format **format)
-{
-    if (strcmp(path, "-") == 0)
-        return bad_input("name a file; without -o, the result goes to stdout");
-    const char *dot = strrchr(path, '.');
-    *format = !dot || strchr(dot, '/') ? &output_formats[0] : NULL;
-    for (size_t i = 0; i < COUNT(output_formats); i++)
-        if (has_extension(path, output_formats[i].extension))
-            *format = &output_formats[i];
-    if (!*format)
-        return bad_input("the extension must be .npy, .safetensors, .mtx, .csv, .tsv or .txt");
-    if (array->rank > (*format)->most_axes)
-        return bad_input("a text file holds one matrix, and this array is %s; use .npy",
-                         shape_text(array).chars);
-    if ((*format)->write == safetensors_write)
-        TRY(safetensors_can_replace(path));
-    return can_write(path);
-}
-
-outcome array_can_write(const char *name, const vkmat_view *array)
-{
-    file_name split;
-    const output_format *format = NULL;
-    TRY(split_name(name, &split));
-    return in_context(choose_format(split.path, array, &format), split.path);
-}
-
-static bool is_row_major(const vkmat_view *array)
-{
-    vkmat_view dense = vkmat_host_array(array->host, array->type, array->rank, array->shape);
-    return array->offset == 0 &&
-           memcmp(dense.stride, array->stride, array->rank * sizeof *dense.stride) == 0;
-}
-
-outcome array_write(const char *name, const vkmat_view *array)
-{
-    file_name split;
-    const output_format *format = NULL;
-    TRY(split_name(name, &split));
-    TRY(in_context(choose_format(split.path, array, &format), split.path));
-    write_job job = {.array = *array, .tensor = split.tensor, .delimiter = format->delimiter};
-    vkmat_type stored = format->stored_type(array->type);
-    bool needs_copy = stored != array->type || !is_row_major(array);
-    if (needs_copy)
-        TRY(array_convert(array, stored, &job.array));
-    outcome result = write_whole(split.path, format->write, &job);
-    if (needs_copy)
-        array_release(&job.array);
     return in_context(result, split.path);
 }

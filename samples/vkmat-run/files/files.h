@@ -1,4 +1,4 @@
-/* Reading and writing arrays: .npy, safetensors, GGUF, Matrix Market and text tables.
+/* Reading and writing arrays: .npy, .npz, safetensors, GGUF, Matrix Market and text tables.
  * docs/files.md says what each format accepts. */
 #ifndef RUN_FILES_H
 #define RUN_FILES_H
@@ -7,12 +7,19 @@
 
 typedef enum decimal_mark { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA } decimal_mark;
 
-/* How text is read. Binary formats have a type of their own, and ignore this. */
+typedef struct optional_count {
+    uint32_t count;
+    bool given;
+} optional_count;
+
+/* How text is read. Binary formats have a type of their own, but for .npy from ml_dtypes. */
 typedef struct read_options {
-    vkmat_type type; /* default: f32, or i32 for Matrix Market integers */
-    bool round;      /* round a number that `type` cannot hold exactly, instead of refusing it */
+    vkmat_type type; /* default: f32 or c64, or for Matrix Market integers i32 or i64 */
+    bool round;      /* the user chose `type`: round a number to it, instead of refusing it */
     bool vector;     /* read a single row or column as 1-D, which text has no way to say */
     decimal_mark decimal;
+    optional_count header_rows, label_columns; /* of a table; by default its content decides */
+    bool has_stated_shape; /* the caller checks the table's shape, so its layout needs no remark */
     /* Hears of what was read in a way that the user may not expect. May be NULL. */
     void (*remark)(const char *path, const char *text);
     /* Set to the block format of a GGUF tensor, or to none. If NULL, a block format is refused. */
@@ -21,7 +28,7 @@ typedef struct read_options {
     const char *path; /* for remarks; set by array_read */
 } read_options;
 
-/* `name` is a path, PATH.safetensors:TENSOR or PATH.gguf:TENSOR. The caller releases the array,
+/* `name` is a path, or PATH:TENSOR for safetensors, GGUF and .npz. The caller releases the array,
  * which is row-major. `options` may be NULL. */
 outcome array_read(const char *name, const read_options *options, vkmat_view *array);
 
@@ -32,5 +39,7 @@ outcome array_can_write(const char *name, const vkmat_view *array);
 
 /* Whether `path` ends in `extension`, in either case. */
 bool has_extension(const char *path, const char *extension);
+/* The same, but .gz may follow. */
+bool names_format(const char *path, const char *extension);
 
 #endif

@@ -10,13 +10,15 @@
 enum { MAGIC_SIZE = sizeof NPY_MAGIC - 1, HEADER_LIMIT = 1 << 20, ALIGNMENT = 64 };
 
 static const char *const codes[] = {
-    [VKMAT_F64] = "f8", [VKMAT_F32] = "f4", [VKMAT_F16] = "f2", [VKMAT_I64] = "i8",
-    [VKMAT_U64] = "u8", [VKMAT_I32] = "i4", [VKMAT_U32] = "u4", [VKMAT_I16] = "i2",
-    [VKMAT_U16] = "u2", [VKMAT_I8] = "i1",  [VKMAT_U8] = "u1",  [VKMAT_BOOL] = "b1",
+    [VKMAT_F64] = "f8", [VKMAT_F32] = "f4",   [VKMAT_F16] = "f2", [VKMAT_I64] = "i8",
+    [VKMAT_U64] = "u8", [VKMAT_I32] = "i4",   [VKMAT_U32] = "u4", [VKMAT_I16] = "i2",
+    [VKMAT_U16] = "u2", [VKMAT_I8] = "i1",    [VKMAT_U8] = "u1",  [VKMAT_BOOL] = "b1",
+    [VKMAT_C64] = "c8", [VKMAT_C128] = "c16",
 };
 
 typedef struct npy_header {
     const char *start, *next;
+    const read_options *options;
     vkmat_view array;
     bool big_endian, fortran_order;
 } npy_header;
@@ -48,17 +50,30 @@ static outcome take_string(npy_header *header, short_text *string)
     return SUCCESS;
 }
 
-static outcome unknown_type(const char *descr, const char *code)
+/* ml_dtypes saves e5m2 as f1, and its other types as so many bytes, with one value in each. */
+static outcome parse_ml_dtype(npy_header *header, const char *descr, const char *code)
 {
-    const char *why = "which is not a number type that vkmat has";
-    if (code[0] == 'c')
-        why = "and vkmat has no complex types";
-    else if (code[0] == 'O')
-        why = "pickled Python objects; save an array of numbers";
-    else if (code[0] == 'V' || strcmp(code, "f1") == 0)
-        why = "which does not say what its bytes mean; save bf16 and 8-bit floats as float32 or "
-              "in a safetensors file";
-    return bad_input("its type is '%s', %s", descr, why);
+    vkmat_type type = header->options->type;
+    bool is_byte = type == VKMAT_E4M3 || type == VKMAT_E5M2 || type == VKMAT_E8M0 ||
+                   vkmat_type_bits(type) == 4;
+    bool is_pair = strcmp(code, "V2") == 0;
+    if (strcmp(code, "f1") == 0) {
+        header->array.type = VKMAT_E5M2;
+        return SUCCESS;
+    }
+    if (!is_pair && strcmp(code, "V1") != 0)
+        return bad_input("its type is '%s', %s", descr,
+                         code[0] == 'O' ? "pickled Python objects; save an array of numbers"
+                                        : "which is not a number type that vkmat has");
+    if (is_pair ? type != VKMAT_BF16 : !is_byte)
+        return bad_input("its type is '%s', which does not say what its bytes mean; name it with "
+                         "--type %s, or save bf16 and narrower types in a safetensors file",
+                         descr, is_pair ? "bf16" : "e4m3, e8m0, e2m1, i4 or u4");
+    if (!header->options->round)
+        remark(header->options, "it does not say what its bytes mean; took them as %s",
+               vkmat_type_name(type));
+    header->array.type = type;
+    return SUCCESS;
 }
 
 static outcome parse_descr(npy_header *header)
@@ -73,12 +88,12 @@ static outcome parse_descr(npy_header *header)
     for (size_t type = 0; type < COUNT(codes); type++) {
         if (!codes[type] || strcmp(code, codes[type]) != 0)
             continue;
-        if (code[1] != '1' && descr.chars[0] != '<' && descr.chars[0] != '>')
+        if (vkmat_type_bits((vkmat_type)type) > 8 && descr.chars[0] != '<' && descr.chars[0] != '>')
             return bad_input("its type '%s' does not give a byte order", descr.chars);
         header->array.type = (vkmat_type)type;
         return SUCCESS;
     }
-    return unknown_type(descr.chars, code);
+    return parse_ml_dtype(header, descr.chars, code);
 }
 
 static outcome parse_order(npy_header *header)
@@ -149,7 +164,7 @@ static outcome read_header(const byte_source *source, npy_header *header, uint64
                          HEADER_LIMIT);
     char *text = NULL;
     TRY(source_text(source, offset, length, &text));
-    *header = (npy_header){.start = text, .next = text};
+    header->start = header->next = text;
     outcome result = parse_header(header);
     free(text);
     *data_offset = offset + length;
@@ -166,12 +181,29 @@ static outcome reorder_from_fortran(vkmat_view *array)
     return SUCCESS;
 }
 
-outcome npy_read(const byte_source *source, vkmat_view *array)
+/* Each byte holds one 4-bit value, in its low bits. */
+static outcome pack_nibbles(vkmat_type type, vkmat_view *array)
 {
-    npy_header header;
+    const uint8_t *bytes = array->host;
+    *array = vkmat_host_array(array->host, type, array->rank, array->shape);
+    for (uint64_t i = 0; i < array_count(array); i++) {
+        if (bytes[i] > 15)
+            return bad_input("it has the byte %u, which is no value of %s", bytes[i],
+                             vkmat_type_name(type));
+        array_set_bits(array, i, bytes[i]);
+    }
+    return SUCCESS;
+}
+
+outcome npy_read(const byte_source *source, const read_options *options, vkmat_view *array)
+{
+    npy_header header = {.options = options};
     uint64_t offset = 0;
     uint64_t bytes = 0;
     TRY(read_header(source, &header, &offset));
+    vkmat_type type = header.array.type;
+    if (vkmat_type_bits(type) == 4)
+        header.array.type = VKMAT_U8;
     TRY(array_size(&header.array, &bytes));
     uint64_t present = source->size - offset;
     if (present != bytes)
@@ -181,7 +213,9 @@ outcome npy_read(const byte_source *source, vkmat_view *array)
             shape_text(&header.array).chars, vkmat_type_name(header.array.type), bytes, present);
     *array = header.array;
     TRY(binary_read(source, offset, header.big_endian, array));
-    return header.fortran_order && bytes ? reorder_from_fortran(array) : SUCCESS;
+    if (header.fortran_order && bytes)
+        TRY(reorder_from_fortran(array));
+    return type == array->type ? SUCCESS : pack_nibbles(type, array);
 }
 
 vkmat_type npy_stored_type(vkmat_type type)
@@ -191,9 +225,9 @@ vkmat_type npy_stored_type(vkmat_type type)
     return vkmat_type_is_float(type) ? VKMAT_F32 : type == VKMAT_I4 ? VKMAT_I8 : VKMAT_U8;
 }
 
-outcome npy_write(FILE *file, const void *context)
+outcome npy_write(byte_sink *sink, const write_job *job)
 {
-    const vkmat_view *array = &((const write_job *)context)->array;
+    const vkmat_view *array = &job->array;
     char text[256];
     size_t length =
         (size_t)snprintf(text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
@@ -205,9 +239,12 @@ outcome npy_write(FILE *file, const void *context)
                                array->rank == 1 ? "," : "");
     size_t before = MAGIC_SIZE + 4;
     size_t padded = (before + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT - before;
-    fputs(NPY_MAGIC, file);
-    write_little_endian(file, 1, 2);
-    write_little_endian(file, padded, 2);
-    fprintf(file, "%-*s\n", (int)padded - 1, text);
-    return binary_write(file, array);
+    sink_text(sink, NPY_MAGIC);
+    sink_little_endian(sink, 1, 2);
+    sink_little_endian(sink, padded, 2);
+    memset(text + length, ' ', padded - length);
+    text[padded - 1] = '\n';
+    sink_write(sink, text, padded);
+    binary_write(sink, array);
+    return SUCCESS;
 }

@@ -51,10 +51,55 @@ static bool is_nonfinite(const char *text)
            equals_folded(text, "infinity");
 }
 
-bool is_number(const char *text)
+static bool is_real_number(const char *text)
 {
     decimal_number number;
     return parse_decimal(text, &number) || is_nonfinite(text);
+}
+
+typedef struct complex_text {
+    char parts[2][LONGEST_NUMBER + 1];
+} complex_text;
+
+static bool split_complex(const char *text, complex_text *number)
+{
+    size_t length = strlen(text);
+    if (*text == '(' && text[length - 1] == ')') {
+        text++;
+        length -= 2;
+    }
+    if (length < 2 || length > LONGEST_NUMBER || !strchr("ij", text[--length]))
+        return false;
+    size_t sign = length - 1;
+    while (sign && (!strchr("+-", text[sign]) || strchr("eEdD", text[sign - 1])))
+        sign--;
+    snprintf(number->parts[0], sizeof number->parts[0], "%.*s", sign ? (int)sign : 1,
+             sign ? text : "0");
+    snprintf(number->parts[1], sizeof number->parts[1], "%.*s", (int)(length - sign), text + sign);
+    return is_real_number(number->parts[0]) && is_real_number(number->parts[1]);
+}
+
+bool is_complex_number(const char *text)
+{
+    complex_text number;
+    return split_complex(text, &number);
+}
+
+bool is_number(const char *text)
+{
+    return is_real_number(text) || is_complex_number(text);
+}
+
+outcome number_type(const read_options *options, vkmat_type own, vkmat_type *type)
+{
+    *type = options->type ? options->type : own;
+    if (!type_is_complex(own) || type_is_complex(*type))
+        return SUCCESS;
+    if (options->round)
+        return bad_input("it is complex, and %s is not; ask for c64 or c128",
+                         vkmat_type_name(*type));
+    *type = *type == VKMAT_F64 ? VKMAT_C128 : VKMAT_C64;
+    return SUCCESS;
 }
 
 static unsigned digit_at(const decimal_number *number, long position)
@@ -90,7 +135,8 @@ static bool round_magnitude(const decimal_number *number, uint64_t *magnitude, b
 
 static outcome out_of_range(const char *text, vkmat_type type)
 {
-    return bad_input("%.40s is beyond the range of %s", text, vkmat_type_name(type));
+    return bad_input("%.40s is beyond the range of %s%s", text, vkmat_type_name(type),
+                     type == VKMAT_F32 ? "; ask for a wider type with --type" : "");
 }
 
 static outcome store_integer(const number_reader *reader, const char *text,
@@ -118,7 +164,9 @@ static outcome store_float(const vkmat_view *array, const char *text, bool negat
     char *fortran_exponent = strpbrk(spelled, "dD");
     if (fortran_exponent)
         *fortran_exponent = 'e';
-    double value = array->type == VKMAT_F32 ? strtof(spelled, NULL) : strtod(spelled, NULL);
+    /* e8m0 takes only exact values, and is written with the digits of f32. */
+    bool as_f32 = array->type == VKMAT_F32 || array->type == VKMAT_E8M0;
+    double value = as_f32 ? strtof(spelled, NULL) : strtod(spelled, NULL);
     value = negate && value != 0 ? -value : value;
     if (array->type == VKMAT_F32) {
         ((float *)array->host)[index] = (float)value;
@@ -133,11 +181,19 @@ static outcome store_float(const vkmat_view *array, const char *text, bool negat
     return SUCCESS;
 }
 
+static bool is_zero(const decimal_number *number)
+{
+    return strspn(number->whole, "0") == number->whole_digits &&
+           strspn(number->fraction, "0") == number->fraction_digits;
+}
+
 static outcome note_rounding(number_reader *reader, const char *text, const decimal_number *number,
                              double stored)
 {
     uint64_t magnitude = 0;
     bool exact = false;
+    if (stored == 0 && !reader->vanished.chars[0] && !is_zero(number))
+        snprintf(reader->vanished.chars, sizeof reader->vanished.chars, "%.40s", text);
     if (!number->is_plain || reader->round || !round_magnitude(number, &magnitude, &exact) ||
         (fabs(stored) < 0x1p64 && (uint64_t)fabs(stored) == magnitude))
         return SUCCESS;
@@ -150,7 +206,7 @@ static outcome note_rounding(number_reader *reader, const char *text, const deci
     return SUCCESS;
 }
 
-outcome number_store(number_reader *reader, const char *text, bool negate, uint64_t index)
+static outcome store_real(number_reader *reader, const char *text, bool negate, uint64_t index)
 {
     const vkmat_view *array = &reader->array;
     if (array->type == VKMAT_BOOL && (equals_folded(text, "true") || equals_folded(text, "false")))
@@ -158,7 +214,7 @@ outcome number_store(number_reader *reader, const char *text, bool negate, uint6
     decimal_number number;
     bool finite = parse_decimal(text, &number);
     if (!finite && !is_nonfinite(text))
-        return bad_input("'%.40s' is not a number", text);
+        return bad_input("'%.40s' is not a %snumber", text, is_complex_number(text) ? "real " : "");
     if (strlen(text) > LONGEST_NUMBER)
         return bad_input("the number is longer than %d characters", LONGEST_NUMBER);
     number.negative ^= negate;
@@ -173,8 +229,27 @@ outcome number_store(number_reader *reader, const char *text, bool negate, uint6
                             : out_of_range(text, array->type);
 }
 
+outcome number_store(number_reader *reader, const char *text, bool negate, uint64_t index)
+{
+    if (!type_is_complex(reader->array.type))
+        return store_real(reader, text, negate, index);
+    complex_text number;
+    bool has_parts = split_complex(text, &number);
+    const vkmat_view whole = reader->array;
+    reader->array = array_parts(&whole);
+    outcome result = store_real(reader, has_parts ? number.parts[0] : text, negate, 2 * index);
+    if (result == SUCCESS)
+        result = store_real(reader, has_parts ? number.parts[1] : "0", negate, 2 * index + 1);
+    reader->array = whole;
+    return result;
+}
+
 void number_remark(const number_reader *reader, const read_options *options)
 {
+    if (reader->vanished.chars[0])
+        remark(options,
+               "%s is too small for %s, and underflows to 0; ask for a wider type to keep it",
+               reader->vanished.chars, vkmat_type_name(reader->array.type));
     if (reader->rounded_integer.chars[0])
         remark(options, "read as %s, which rounds %s; ask for another type to keep it",
                vkmat_type_name(reader->array.type), reader->rounded_integer.chars);

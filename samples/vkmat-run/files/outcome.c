@@ -8,6 +8,13 @@
 enum { MESSAGE_SIZE = 16384 };
 static char message[MESSAGE_SIZE];
 
+void make_printable(char *text)
+{
+    for (char *c = text; *c; c++)
+        if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\x7f')
+            *c = '?';
+}
+
 void set_failure_message(const char *format, ...)
 {
     char composed[MESSAGE_SIZE];
@@ -15,10 +22,7 @@ void set_failure_message(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(composed, sizeof composed, format, arguments);
     va_end(arguments);
-    /* Messages quote files, whose control characters must not reach a terminal. */
-    for (char *c = composed; *c; c++)
-        if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\x7f')
-            *c = '?';
+    make_printable(composed);
     memcpy(message, composed, strlen(composed) + 1);
 }
 

@@ -28,6 +28,8 @@ typedef enum outcome {
 /* Replaces the message. An argument may be failure_message() itself, to add context to it. */
 void set_failure_message(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *failure_message(void);
+/* Messages quote files, whose control characters must not reach a terminal. */
+void make_printable(char *text);
 
 #define fail(code, ...) (set_failure_message(__VA_ARGS__), (code))
 #define bad_input(...) fail(BAD_INPUT, __VA_ARGS__)

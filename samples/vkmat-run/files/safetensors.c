@@ -16,7 +16,7 @@ static const char *const dtypes[] = {
     [VKMAT_I64] = "I64",   [VKMAT_U64] = "U64",      [VKMAT_I32] = "I32",
     [VKMAT_U32] = "U32",   [VKMAT_I16] = "I16",      [VKMAT_U16] = "U16",
     [VKMAT_I8] = "I8",     [VKMAT_U8] = "U8",        [VKMAT_BOOL] = "BOOL",
-    [VKMAT_E2M1] = "F4",   [VKMAT_E8M0] = "F8_E8M0",
+    [VKMAT_E2M1] = "F4",   [VKMAT_E8M0] = "F8_E8M0", [VKMAT_C64] = "C64",
 };
 
 static outcome read_header(const byte_source *source, json_t **header, uint64_t *data_offset)
@@ -121,34 +121,29 @@ outcome safetensors_read(const byte_source *source, const char *tensor, vkmat_vi
     return result;
 }
 
-outcome safetensors_can_replace(const char *path)
+outcome safetensors_count_tensors(const byte_source *source, size_t *count)
 {
-    byte_source source;
     json_t *header = NULL;
     uint64_t data_offset = 0;
-    if (!is_regular_file(path) || source_open(path, &source) != SUCCESS)
-        return SUCCESS;
-    size_t count = read_header(&source, &header, &data_offset) ? 0 : json_object_size(header);
+    TRY(read_header(source, &header, &data_offset));
+    *count = json_object_size(header);
     json_decref(header);
-    source_close(&source);
-    if (count > 1)
-        return bad_input("it holds %zu tensors, and writing would leave only the new one; choose "
-                         "another file",
-                         count);
     return SUCCESS;
 }
 
 /* Other readers refuse an F4 tensor that ends within a byte, so it is written as f32. */
 vkmat_type safetensors_stored_type(vkmat_type type)
 {
-    return dtypes[type] && type != VKMAT_E2M1 ? type : npy_stored_type(type);
+    if (type == VKMAT_C128)
+        return VKMAT_TYPE_DEFAULT;
+    return type < COUNT(dtypes) && dtypes[type] && type != VKMAT_E2M1 ? type
+                                                                      : npy_stored_type(type);
 }
 
-outcome safetensors_write(FILE *file, const void *context)
+outcome safetensors_write(byte_sink *sink, const write_job *job)
 {
-    const write_job *job = context;
     const vkmat_view *array = &job->array;
-    const char *tensor = job->tensor ? job->tensor : "result";
+    const char *tensor = job->tensor;
     uint64_t bytes = 0;
     TRY(array_size(array, &bytes));
     json_t *shape = json_array();
@@ -161,13 +156,15 @@ outcome safetensors_write(FILE *file, const void *context)
                      "shape", shape, "data_offsets", 0, (json_int_t)bytes);
     bool bad_name = strcmp(tensor, METADATA) == 0 ||
                     (!header && json_error_code(&error) == json_error_invalid_utf8);
-    size_t length = failed || bad_name ? 0 : json_dumpb(header, NULL, 0, JSON_COMPACT);
-    size_t padding = (LENGTH_SIZE - length % LENGTH_SIZE) % LENGTH_SIZE;
-    write_little_endian(file, length + padding, LENGTH_SIZE);
-    failed = !length || (json_dumpf(header, file, JSON_COMPACT) && !ferror(file));
-    fprintf(file, "%*s", (int)padding, "");
+    char *text = failed || bad_name ? NULL : json_dumps(header, JSON_COMPACT);
     json_decref(header);
-    if (bad_name)
-        return bad_input("'%s' cannot name a tensor", tensor);
-    return failed ? out_of_memory() : binary_write(file, array);
+    if (!text)
+        return bad_name ? bad_input("'%s' cannot name a tensor", tensor) : out_of_memory();
+    size_t padding = (LENGTH_SIZE - strlen(text) % LENGTH_SIZE) % LENGTH_SIZE;
+    sink_little_endian(sink, strlen(text) + padding, LENGTH_SIZE);
+    sink_text(sink, text);
+    sink_write(sink, "       ", padding);
+    free(text);
+    binary_write(sink, array);
+    return SUCCESS;
 }

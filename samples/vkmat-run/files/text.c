@@ -6,14 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 static const struct {
     const char *spelling;
     char plain;
 } spellings[] = {
-    {"\r\n", '\n'},        {"\r", '\n'}, {"\xef\xbb\xbf", ' '}, /* byte order mark */
-    {"\xc2\xa0", ' '},                                          /* no-break space */
-    {"\xe2\x80\xaf", ' '},                                      /* narrow no-break space */
-    {"\xe2\x88\x92", '-'},                                      /* minus sign */
+    {"\r\n", '\n'},        {"\r", '\n'}, {BYTE_ORDER_MARK, ' '}, /* where files were joined */
+    {"\xc2\xa0", ' '},                                           /* no-break space */
+    {"\xe2\x80\xaf", ' '},                                       /* narrow no-break space */
+    {"\xe2\x88\x92", '-'},                                       /* minus sign */
 };
 
 /* One character as the readers want it; moves `*in` past it. */
@@ -43,7 +45,9 @@ outcome text_read(const byte_source *source, char **text)
             length);
     }
     char *out = bytes;
-    for (const char *in = bytes; *in;)
+    size_t mark =
+        strncmp(bytes, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0;
+    for (const char *in = bytes + mark; *in;)
         *out++ = plain_character(&in);
     *out = '\0';
     *text = bytes;
