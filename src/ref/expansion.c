@@ -156,18 +156,20 @@ void vm_expansion_load(const vm_expansion *e, vm_operand which, int64_t line, in
     int parts = which == VM_B ? parts_of(e->given) : 1;
     int per_step = e->term_count;
     int per_half = e->term[per_step - 1].mirrored ? per_step / 2 : per_step;
+    int64_t steps = count / per_step;
     double flush_limit = 0;
     for (int first = 0; first < per_step; first += per_half) {
         vm_operand source = first ? VM_B - which : which;
         vm_complex entries[VM_CHUNK];
-        vm_structured_read(&e->factor[source], line / parts, start / per_step, count / per_step,
-                           entries);
+        for (int64_t step = 0; step < steps; step++)
+            entries[step] =
+                vm_structured_at(&e->factor[source], line / parts, start / per_step + step);
         flush_limit = fmax(flush_limit, vm_flush_limit(e->real.view[source].type));
         for (int t = first; t < first + per_half; t++) {
             pick chosen = which == VM_A ? (pick){e->term[t].left_part, 1}
                                         : right_pick(e, e->term[t], (int)(line % parts));
-            for (int64_t i = t, step = 0; i < count; i += per_step, step++)
-                values[i] = chosen.sign * entries[step].part[chosen.part];
+            for (int64_t step = 0; step < steps; step++)
+                values[step * per_step + t] = chosen.sign * entries[step].part[chosen.part];
         }
     }
     if (e->is_solve)

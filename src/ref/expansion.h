@@ -97,6 +97,6 @@ void vm_residual_find_breakdowns(vm_expansion *expansion);
 bool vm_residual_exists(const vm_expansion *expansion, int64_t row, int64_t column);
 /* It finds A D or D B, and expects the right-hand side. */
 vkmat_status vm_residual_judge(vm_judge *judge, const vm_ref_matrix *product,
-                               const vm_element *parts, vm_finding *finding);
+                               const vm_element *parts, vm_finding *found);
 
 #endif

@@ -205,17 +205,12 @@ static double segment_suspicion(const screen *s, const row_state *row, int64_t s
     double noise = DBL_MIN;
     int64_t end = vm_min((segment + 1) * s->segment_length, product->spec->n);
     for (int64_t j = segment * s->segment_length; j < end; j++) {
-        const column_state *column = &s->columns[j];
-        if (!vm_in_triangle(product->triangle, row->index, j / product->parts))
+        if (!is_summed(product, row->index, j))
             continue;
+        const column_state *column = &s->columns[j];
         reading read = reading_at(product, row->index, j);
         double actual = read.actual;
         double added = read.added;
-        if (!is_summed(product, row->index, j)) {
-            if (actual != 0)
-                return INFINITY;
-            continue;
-        }
         /* By Cauchy and Schwarz. */
         double ceiling = fabs(factor * column->scale) * row->norm * column->norm + fabs(added);
         if (!s->wraps && !(fabs(actual) <= 1.5 * ceiling + s->output_step))
@@ -234,6 +229,12 @@ static double segment_suspicion(const screen *s, const row_state *row, int64_t s
         is_solve(product) ? product->epsilon * row->magnitude[segment] + DBL_MIN : sqrt(noise);
     double suspicion = hypot(residual[0], residual[1]) / usual;
     return isnan(suspicion) ? INFINITY : suspicion;
+}
+
+static bool has_imaginary_diagonal(const vm_ref_matrix *product, int64_t row)
+{
+    return product->expansion && product->expansion->d.structure & VKMAT_HERMITIAN &&
+           vm_expansion_actual(product, row, VM_PARTS * row + VM_IMAGINARY) != 0;
 }
 
 static int more_suspect_first(const void *left, const void *right)
@@ -262,6 +263,8 @@ static vkmat_status project_rows(screen *s, uint64_t seed, vm_ref_pace *pace)
         row->norm = sqrt(row->norm);
         for (int64_t segment = 0; segment < SEGMENTS; segment++)
             row->suspicion = fmax(row->suspicion, segment_suspicion(s, row, segment));
+        if (has_imaginary_diagonal(s->product, i))
+            row->suspicion = INFINITY;
         VM_TRY(vm_ref_advance(pace, 64 * (double)spec->n));
     }
     return VKMAT_OK;

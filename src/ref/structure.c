@@ -52,13 +52,6 @@ vm_complex vm_structured_at(const vm_structured *matrix, int64_t line, int64_t a
     return value;
 }
 
-void vm_structured_read(const vm_structured *matrix, int64_t line, int64_t start, int64_t count,
-                        vm_complex *values)
-{
-    for (int64_t i = 0; i < count; i++)
-        values[i] = vm_structured_at(matrix, line, start + i);
-}
-
 void vm_structured_set(const vm_structured *matrix, int64_t line, int64_t at, vm_complex value)
 {
     int64_t offset = matrix->offset + line * matrix->line_stride + at * matrix->step;

@@ -30,8 +30,6 @@ static inline bool vm_in_triangle(uint32_t structure, int64_t row, int64_t colum
 
 /* Reads only what the structure says is stored. An absent operand is zero. */
 vm_complex vm_structured_at(const vm_structured *matrix, int64_t line, int64_t at);
-void vm_structured_read(const vm_structured *matrix, int64_t line, int64_t start, int64_t count,
-                        vm_complex *values);
 /* Rounds once. */
 void vm_structured_set(const vm_structured *matrix, int64_t line, int64_t at, vm_complex value);
 

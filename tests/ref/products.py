@@ -39,9 +39,8 @@ class Product:
     def but(self, **changes):
         return dataclasses.replace(self, **changes)
 
-    def compute(self, d, device="reference"):
-        """Writes into `d`. The device "*" is the default one."""
-        assert not ask(self, d, device=device)
+    def compute(self, d):
+        assert not ask(self, d, device="cpu")
         return d
 
     def report(self, d, **options):

@@ -347,6 +347,18 @@ def test_a_solution_may_be_rounded_to_a_narrow_d_and_no_more(generator, name):
     assert product.verdict(narrowed(product.rounded("e4m3").astype("f4"), name)) == "failed"
 
 
+@pytest.mark.parametrize("data", ["uniform", "positive", "constant", "alternating", "real"])
+def test_a_solver_that_truncates_and_applies_alpha_last_is_never_failed(generator, data):
+    a, b = (DATA[data](generator, uniform(generator, "c128", 200, n), 0) for n in (200, 3))
+    a, b = narrowed(np.eye(200) - a / 100, "c64"), narrowed(b * (1 + 1j), "c64")
+    x, reciprocals = b.astype("c16"), plus(1 / a.diagonal().astype("c16"), 0)
+    for i, reciprocal in enumerate(reciprocals):
+        x[i] = times(x[i], reciprocal)
+        x[i + 1 :] = plus(x[i + 1 :], -times(a[i + 1 :, i, None].astype("c16"), x[i]))
+    d = times(np.array(1 - 1j), x).astype("c8")
+    assert Product(a, b, alpha=1 - 1j, of_a=SOLVE).verdict(d) != "failed"
+
+
 def test_a_division_may_be_off_by_two_and_a_half_gaps():
     a, b = np.array([[3]], "f4"), np.array([[3, 6]], "f4")
     gap = np.finfo("f4").eps

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <vkmat/device.h>
 
 typedef struct operand {
@@ -32,18 +31,12 @@ static vkmat_view view_of(const operand *given, char *memory)
     return view;
 }
 
-static vkmat_status compute(const char *name, const vkmat_gemm_args *args)
+/* The first request that names a device opens it for all. */
+static vkmat_status compute(const char *name, const vkmat_gemm_args *args, vkmat_device **device)
 {
-    vm_gemm_spec spec;
-    if (strcmp(name, "reference") == 0)
-        return vm_gemm_resolve(args, &spec) ? VKMAT_ERROR_INVALID : vm_ref_gemm(&spec);
-    vkmat_device_options options = VKMAT_DEVICE_OPTIONS(.name = name[0] == '*' ? NULL : name);
-    vkmat_device *device = NULL;
-    vkmat_status status = vkmat_device_open(&options, &device);
-    if (status == VKMAT_OK)
-        status = vkmat_gemm(device, args);
-    vkmat_device_close(device);
-    return status;
+    vkmat_device_options options = VKMAT_DEVICE_OPTIONS(.name = name);
+    vkmat_status status = *device ? VKMAT_OK : vkmat_device_open(&options, device);
+    return status ? status : vkmat_gemm(*device, args);
 }
 
 static void cancel(void *user, const char *stage, double fraction)
@@ -67,7 +60,7 @@ static vkmat_status check(const request *r, const vkmat_gemm_args *args, vkmat_r
     return status ? status : vm_ref_gemm_check_sampled(&spec, &options, r->period, report);
 }
 
-static void answer(const request *r, char *memory)
+static void answer(const request *r, char *memory, vkmat_device **device)
 {
     vkmat_gemm_args args =
         VKMAT_GEMM_ARGS(.a = view_of(&r->a, memory), .b = view_of(&r->b, memory),
@@ -79,7 +72,8 @@ static void answer(const request *r, char *memory)
                         .accumulator = r->sums_in_f64 ? VKMAT_F64 : VKMAT_TYPE_DEFAULT);
     vkmat_report report = VKMAT_REPORT();
     char *text = NULL;
-    vkmat_status status = r->device[0] ? compute(r->device, &args) : check(r, &args, &report);
+    vkmat_status status =
+        r->device[0] ? compute(r->device, &args, device) : check(r, &args, &report);
     if (status == VKMAT_OK && !r->device[0])
         status = vkmat_report_describe(&report, &text);
     if (status != VKMAT_OK)
@@ -91,16 +85,17 @@ static void answer(const request *r, char *memory)
 int main(void)
 {
     request r;
-    while (fread(&r, sizeof r, 1, stdin) == 1) {
+    vkmat_device *device = NULL;
+    bool whole = true;
+    while (whole && fread(&r, sizeof r, 1, stdin) == 1) {
         size_t bytes = (size_t)r.bytes;
         char *memory = malloc(bytes);
-        bool whole = memory && fread(memory, 1, bytes, stdin) == bytes;
+        whole = memory && fread(memory, 1, bytes, stdin) == bytes;
         if (whole)
-            answer(&r, memory);
+            answer(&r, memory, &device);
         whole = whole && fwrite(memory, 1, bytes, stdout) == bytes && fflush(stdout) == 0;
         free(memory);
-        if (!whole)
-            return 1;
     }
-    return 0;
+    vkmat_device_close(device);
+    return !whole;
 }
