@@ -44,7 +44,7 @@ typedef enum vkmat_status {
     VKMAT_ERROR_UNSUPPORTED = 2,   /* valid, but not on this device or SPIR-V version */
     VKMAT_ERROR_MEMORY = 3,        /* out of host or device memory */
     VKMAT_ERROR_DEVICE = 4,        /* no driver, or the driver failed */
-    VKMAT_ERROR_DEVICE_LOST = 5,   /* lasting: close the device */
+    VKMAT_ERROR_DEVICE_LOST = 5,   /* every later call fails too: close the device */
     VKMAT_ERROR_TIMEOUT = 6,       /* the work is still running */
     VKMAT_ERROR_IO = 7,            /* a file could not be read or written */
     VKMAT_ERROR_FINDING = 8,       /* the interpreter found a fault in a shader */
