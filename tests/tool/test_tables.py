@@ -37,7 +37,7 @@ SPELLINGS = {
     "pandas with two indices": ",,a,b,c\n0,0,1.5,-2,1234.5\n0,1,0.25,5,6\n",
     "a title one word short": "My weights\n1.5 -2 1234.5\n0.25 5 6\n",
     "a margin": "Title,,,\n,1.5,-2,1234.5\n,0.25,5,6\n",
-    "Octave": OCTAVE + "matrix\n# rows: 2\n# columns: 3\n 1.5 -2 1234.5\n 0.25 5 6\n\n\n",
+    "Octave": OCTAVE + "matrix \n# rows: 2\n# columns: 3\n 1.5 -2 1234.5\n 0.25 5 6\n\n\n",
 }
 REFUSALS = {
     "1,2,3\n4,5\n": "line 2 has 2 values, but line 1 has 3",
@@ -55,6 +55,8 @@ REFUSALS = {
     "3,05\n4,25\n": "could be one number or two",
     ",a,b\n0,1.5,\n1,4.5,\n": "line 2, column 3: the cell is empty",
     "a,b\n,1.5\n,4.5\n": "line 2, column 1: the cell is empty",
+    '"a"\t"b"\n"1"\t1.5\t\n"2"\t4.5\t\n': "line 2, column 3: the cell is empty",
+    "price\n€1.5\n2.25\n": "line 2, column 1: '€1.5' is not a number",
     "1.5,\n4.5,6\n": "line 1, column 2: the cell is empty",
     "1.5\t\n\t2.5\n": "line 1, column 2: the cell is empty",
     "weight\nabout 1.5\n2.25\n": "line 2, column 1: 'about 1.5' is not a number",
@@ -131,6 +133,7 @@ DOUBTS = {
     "2019,2020\n1.5,2.5\n": (HEADER, 1, [[1.5, 2.5]]),
     '"1.5","2"\n3,4\n': (HEADER, 1, [[3, 4]]),
     "id,a\n0,5\n1,7\n": (LABELS, 1, [[5], [7]]),
+    "a,b\n0.5,5,6\n1.5,7,8\n": (LABELS, 1, [[5, 6], [7, 8]]),
     "1 5\n2 7\n": (LABELS, 1, [[5], [7]]),
     "7,1.5\n3,2.5\n": (LABELS, 1, [[1.5], [2.5]]),
     '"7" 5\n"3" 7\n': (LABELS, 1, [[5], [7]]),

@@ -4,7 +4,7 @@
 #include "formats.h"
 #include "number.h"
 
-#include <stdio.h>
+#include <ctype.h>
 #include <string.h>
 
 static size_t count_data(const table_row *row)
@@ -53,8 +53,9 @@ static outcome find_headings(const table_grid *grid, optional_count given, size_
 static bool has_number_in(const char *cell)
 {
     for (const char *word = cell; *word; word += strspn(word, " ")) {
-        word += strspn(word, "~<>=+-.");
-        if (*word >= '0' && *word <= '9')
+        while (*word && !isalnum((unsigned char)*word)) /* a sign, or a currency */
+            word++;
+        if (isdigit((unsigned char)*word))
             return true;
         word += strcspn(word, " ");
     }
@@ -86,7 +87,10 @@ static void find_columns(const table_row *header, table_layout *layout)
     }
     if (!header || header->count < layout->end_column || header->count > first->width)
         return;
-    layout->end_column = header->count;
+    /* Quoted row names, as R writes them, have no cell in the header. */
+    bool is_short =
+        first->starts_quoted && header->width == header->count && header->count + 1 == first->width;
+    layout->end_column = header->count + is_short;
     if (row_first_filled(header) < layout->first_column)
         layout->first_column = row_first_filled(header);
 }

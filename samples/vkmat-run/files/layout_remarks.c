@@ -116,10 +116,12 @@ static bool may_be_labels(const table_layout *layout)
         quoted &= row->starts_quoted;
         whole &= cell_is_digits(row->cells[column]);
     }
-    bool lacks_name = layout->headings && data->rows[-1].count + 1 == layout->end_column;
+    size_t names = layout->headings ? data->rows[-1].count : 0;
+    bool lacks_name = names && names + 1 == layout->end_column && (whole || names > 1);
     bool counts = column_counts_from(data, column, 0) || column_counts_from(data, column, 1);
-    return quoted || (whole && (lacks_name || (counts && layout->headings + data->row_count > 1) ||
-                                floats_from(layout, data->rows, column + 1)));
+    return quoted || lacks_name ||
+           (whole && ((counts && layout->headings + data->row_count > 1) ||
+                      floats_from(layout, data->rows, column + 1)));
 }
 
 /* One column of decimal commas is also two of whole numbers. */

@@ -33,7 +33,10 @@ static outcome check_is_table(const char *text)
                          "one matrix");
     field += starts_with_folded(field, "global ") ? strlen("global ") : 0;
     char type[48];
-    snprintf(type, sizeof type, "%.*s", (int)strcspn(field, "\n"), field);
+    int length = (int)strcspn(field, "\n");
+    while (length && strchr(" \t", field[length - 1]))
+        length--;
+    snprintf(type, sizeof type, "%.*s", length, field);
     bool is_table = has_extension(type, "scalar") && !strstr(type, "complex");
     for (size_t i = 0; i < COUNT(tables); i++)
         is_table |= strcmp(type, tables[i]) == 0;
