@@ -1,5 +1,6 @@
 #include "cases.h"
 
+#include <math.h>
 #include <string.h>
 
 #define SIZES(rows, columns, depth) .batch = 1, .m = (rows), .n = (columns), .k = (depth)
@@ -33,6 +34,18 @@ static const struct shape {
     {EVERY_TYPE, {"512", {CUBE(512)}}},
     {EVERY_TYPE, {"1024", {CUBE(1024)}}},
     {EVERY_TYPE, {"2048", {CUBE(2048)}}},
+    {0, {"f32-syrk-256", {VKMAT_F32, CUBE(256), .routine = SYRK}, {VKMAT_F32, CUBE(256)}}},
+    {0, {"f64-syrk-256", {VKMAT_F64, CUBE(256), .routine = SYRK}, {VKMAT_F64, CUBE(256)}}},
+    {0, {"f32-trsm-256", {VKMAT_F32, CUBE(256), .routine = TRSM}, {VKMAT_F32, CUBE(256)}}},
+    {0, {"f64-trsm-256", {VKMAT_F64, CUBE(256), .routine = TRSM}, {VKMAT_F64, CUBE(256)}}},
+    {0, {"c64-256", {VKMAT_C64, CUBE(256)}, {VKMAT_F32, CUBE(256)}}},
+    {0, {"c128-256", {VKMAT_C128, CUBE(256)}, {VKMAT_F64, CUBE(256)}}},
+    {0, {"f32-syrk-2048", {VKMAT_F32, CUBE(2048), .routine = SYRK}, {VKMAT_F32, CUBE(2048)}}},
+    {0, {"f64-syrk-2048", {VKMAT_F64, CUBE(2048), .routine = SYRK}, {VKMAT_F64, CUBE(2048)}}},
+    {0, {"f32-trsm-2048", {VKMAT_F32, CUBE(2048), .routine = TRSM}, {VKMAT_F32, CUBE(2048)}}},
+    {0, {"f64-trsm-2048", {VKMAT_F64, CUBE(2048), .routine = TRSM}, {VKMAT_F64, CUBE(2048)}}},
+    {0, {"c64-2048", {VKMAT_C64, CUBE(2048)}, {VKMAT_F32, CUBE(2048)}}},
+    {0, {"c128-2048", {VKMAT_C128, CUBE(2048)}, {VKMAT_F64, CUBE(2048)}}},
     {0, {"f16-coopmat", {VKMAT_F16, CUBE(1024), .coopmat = true}}},
     {EVERY_TYPE, {"ragged", {SIZES(1000, 999, 1001)}, {CUBE(1024)}}},
     {EVERY_TYPE, {"nt", {CUBE(1024), .trans_b = true}, {CUBE(1024)}}},
@@ -130,6 +143,19 @@ static void fill_blocks(unsigned char *data, size_t bytes, vkmat_format format)
         data[at + 1] = data[at + 3] = 0x21;
 }
 
+/* A random triangle is so ill-conditioned that its solution overflows. With this diagonal the other
+ * terms of a row still weigh about as much as it does. */
+static void strengthen_diagonal(const vkmat_view *a, double range)
+{
+    double value = range * sqrt((double)a->shape[0]);
+    vkmat_view from = {.host = &value, .type = VKMAT_F64, .rank = 1, .shape = {a->shape[0]}};
+    vkmat_view diagonal = *a;
+    diagonal.rank = 1;
+    diagonal.stride[0] += a->stride[1];
+    if (vkmat_convert(&from, &diagonal))
+        die(4, "%s", vkmat_error_message());
+}
+
 /* The bytes of an operand from where `part` starts. */
 static size_t bytes_from(const vkmat_view *part, const void *start, size_t bytes)
 {
@@ -140,11 +166,13 @@ struct operands cases_operands(const struct problem *problem)
 {
     struct operands operands = operands_allocate(problem);
     vkmat_gemm_args args = operands_args(&operands);
-    vkmat_type type = problem->type;
+    vkmat_type type = vkmat_type_real(problem->type);
     /* A long sum's error bound would hide operands narrowed to f16, but their overflow shows. */
     bool is_narrow = type == VKMAT_F16 || problem->format || problem->scaled;
     double range = is_narrow ? 1 : type == VKMAT_I8 ? 127 : 1e5;
-    fill(operands.a, operands.a_bytes, problem_a_type(problem), range, 1);
+    fill(operands.a, operands.a_bytes, vkmat_type_real(problem_a_type(problem)), range, 1);
+    if (problem->routine == TRSM)
+        strengthen_diagonal(&args.a, range);
     if (problem->format)
         fill_blocks(operands.b, operands.b_bytes, (vkmat_format)problem->format);
     else if (problem->scaled)

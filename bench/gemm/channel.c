@@ -8,29 +8,36 @@
 
 json_t *problem_to_json(const struct problem *p)
 {
-    return json_pack("{ss si si si si sb sb sb sb sb si sb sb si sb sb}", "type",
+    return json_pack("{ss si si si si sb sb sb sb sb si sb sb si sb sb si}", "type",
                      vkmat_type_name(p->type), "batch", p->batch, "m", p->m, "n", p->n, "k", p->k,
                      "trans_a", p->trans_a, "trans_b", p->trans_b, "coopmat", p->coopmat,
                      "from_host", p->from_host, "queued", p->queued, "group", p->group, "causal",
                      p->causal, "fused", p->fused, "format", p->format, "scaled", p->scaled,
-                     "sparse", p->sparse);
+                     "sparse", p->sparse, "routine", p->routine);
 }
 
 bool problem_from_json(json_t *json, struct problem *p)
 {
     return !vkmat_type_parse(text_of(json, "type"), &p->type) &&
-           !json_unpack(json, "{si si si si sb sb sb sb sb si sb sb si sb sb}", "batch", &p->batch,
-                        "m", &p->m, "n", &p->n, "k", &p->k, "trans_a", &p->trans_a, "trans_b",
-                        &p->trans_b, "coopmat", &p->coopmat, "from_host", &p->from_host, "queued",
-                        &p->queued, "group", &p->group, "causal", &p->causal, "fused", &p->fused,
-                        "format", &p->format, "scaled", &p->scaled, "sparse", &p->sparse);
+           !json_unpack(json, "{si si si si sb sb sb sb sb si sb sb si sb sb si}", "batch",
+                        &p->batch, "m", &p->m, "n", &p->n, "k", &p->k, "trans_a", &p->trans_a,
+                        "trans_b", &p->trans_b, "coopmat", &p->coopmat, "from_host", &p->from_host,
+                        "queued", &p->queued, "group", &p->group, "causal", &p->causal, "fused",
+                        &p->fused, "format", &p->format, "scaled", &p->scaled, "sparse", &p->sparse,
+                        "routine", &p->routine);
+}
+
+bool problem_is_complex(const struct problem *p)
+{
+    return vkmat_type_real(p->type) != p->type;
 }
 
 double problem_flops(const struct problem *p)
 {
     if (p->group)
         return 4.0 * p->batch * p->group * p->m * (p->n - p->causal * (p->m - 1) / 2.0) * p->k;
-    return 2.0 * p->batch * p->m * p->n * p->k;
+    double for_a_term = (p->routine == GEMM ? 2 : 1) * (problem_is_complex(p) ? 4 : 1);
+    return for_a_term * p->batch * p->m * p->n * p->k;
 }
 
 vkmat_type problem_a_type(const struct problem *p)
@@ -41,7 +48,9 @@ vkmat_type problem_a_type(const struct problem *p)
 static vkmat_type result_type(const struct problem *p)
 {
     vkmat_type type = problem_a_type(p);
-    return type == VKMAT_F64 ? VKMAT_F64 : type == VKMAT_I8 ? VKMAT_I32 : VKMAT_F32;
+    if (type == VKMAT_F64 || problem_is_complex(p))
+        return type;
+    return type == VKMAT_I8 ? VKMAT_I32 : VKMAT_F32;
 }
 
 static size_t bytes_of(vkmat_type type, int batch, int rows, int columns)
@@ -79,6 +88,8 @@ struct operands operands_allocate(const struct problem *p)
                                 .d_bytes = bytes_of(result_type(p), p->batch, p->m, p->n)};
     operands.a_bytes += p->sparse ? bytes_of(VKMAT_U4, 1, p->m, p->k / 4) : 0;
     operands.b_bytes += p->scaled ? bytes_of(VKMAT_F16, 1, p->k / SCALE_BLOCK, p->n) : 0;
+    if (p->routine == SYRK)
+        operands.b_bytes = 0;
     if (p->group) {
         operands.a_bytes = operands.d_bytes = bytes_of(VKMAT_F32, p->batch * p->group, p->m, p->k);
         operands.b_bytes *= 2;
@@ -110,6 +121,12 @@ vkmat_gemm_args operands_args(const struct operands *operands)
                         .b_format = (vkmat_format)p->format,
                         .b = matrices(operands->b, p->type, p->batch, b_depth(p), p->n, p->trans_b),
                         .d = matrices(operands->d, result_type(p), p->batch, p->m, p->n, false));
+    if (p->routine == SYRK) {
+        args.b = vkmat_transposed(args.a);
+        args.d_structure = VKMAT_LOWER | VKMAT_SYMMETRIC;
+    }
+    if (p->routine == TRSM)
+        args.a_structure = VKMAT_LOWER | VKMAT_INVERSE;
     if (p->sparse)
         args.a_positions = matrices((char *)operands->a + bytes_of(p->type, 1, p->m, a_depth(p)),
                                     VKMAT_U4, 1, p->m, p->k / 4, false);
@@ -187,7 +204,7 @@ void die(int code, const char *format, ...)
 
 void *allocate(size_t bytes)
 {
-    void *memory = aligned_alloc(64, (bytes + 63) / 64 * 64);
+    void *memory = aligned_alloc(64, bytes / 64 * 64 + 64);
     if (!memory)
         die(4, "out of memory for %zu bytes", bytes);
     return memory;

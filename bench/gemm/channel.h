@@ -19,6 +19,9 @@
 
 enum { SCALE_BLOCK = 32 };
 
+/* SYRK is the lower triangle of A A', and has no B. TRSM solves A D = B for a lower triangle A. */
+enum { GEMM, SYRK, TRSM };
+
 /* D = A B, `batch` times over. Each matrix is dense, and row-major unless it is transposed. */
 struct problem {
     vkmat_type type;
@@ -35,6 +38,7 @@ struct problem {
     /* With a group it is attention: `batch` heads of N keys of width K, and for each of them
      * `group` heads of M queries. A is Q, in f32, and B is K and then V. */
     int group, causal;
+    int routine;
 };
 
 struct operands {
@@ -47,6 +51,7 @@ struct operands {
 json_t *problem_to_json(const struct problem *problem);
 bool problem_from_json(json_t *json, struct problem *problem);
 vkmat_type problem_a_type(const struct problem *problem);
+bool problem_is_complex(const struct problem *problem);
 double problem_flops(const struct problem *problem);
 
 /* A and B are undefined. D is all ones, a NaN, so that an element left unwritten shows. */

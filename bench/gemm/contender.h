@@ -13,6 +13,7 @@ struct contender {
     const char *variables[4]; /* NAME=VALUE */
     bool has_coopmat;
     bool runs_models; /* it has attention and the block formats */
+    bool is_blas;     /* it has complex numbers, SYRK and TRSM */
     bool absent;
     pid_t process;
     FILE *requests, *replies;

@@ -29,16 +29,16 @@ static const char usage[] =
 #define NO_COOPMAT "GGML_VK_DISABLE_COOPMAT=1", "GGML_VK_DISABLE_COOPMAT2=1"
 
 static struct contender contenders[] = {
-    {"vkmat", .has_coopmat = true, .runs_models = true},
+    {"vkmat", .has_coopmat = true, .runs_models = true, .is_blas = true},
     {"ggml", "default", .has_coopmat = true, .runs_models = true},
     {"ggml", "no cooperative matrices", {NO_COOPMAT}, .runs_models = true},
     {"ggml",
      "no cooperative matrices or f16",
      {NO_COOPMAT, "GGML_VK_DISABLE_F16=1"},
      .runs_models = true},
-    {"clblast"},
+    {"clblast", .is_blas = true},
     /* By default its idle threads spin for a tenth of a second, on the next contender's time. */
-    {"openblas", NULL, {"OPENBLAS_THREAD_TIMEOUT=22"}},
+    {"openblas", NULL, {"OPENBLAS_THREAD_TIMEOUT=22"}, .is_blas = true},
     {"cublas"},
     {0}};
 

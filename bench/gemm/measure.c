@@ -196,6 +196,8 @@ static bool takes_part(const struct contender *contender, const struct problem *
         return !strcmp(contender->library, "vkmat");
     if ((problem->group || problem->format) && !contender->runs_models)
         return false;
+    if ((problem->routine != GEMM || problem_is_complex(problem)) && !contender->is_blas)
+        return false;
     return !contender->absent && (contender->has_coopmat || !problem->coopmat);
 }
 

@@ -17,7 +17,7 @@ def bench(*arguments, **options):
 
 def against_impostor(folder, fault, *cases):
     source = Path(__file__).parent / "impostor/openblas.c"
-    compile_it = ["cc", "-shared", "-fPIC", f"-DFAULT={fault}", source]
+    compile_it = ["cc", "-shared", "-fPIC", "-O1", f"-DFAULT={fault}", source]
     subprocess.run([*compile_it, "-o", folder / "libopenblas.so.0"], check=True)
     path = os.pathsep.join([str(folder), os.environ.get("LD_LIBRARY_PATH", "")])
     saving = ["--json", folder / "bench.json", "--chart", folder / "bench.svg"]
@@ -50,6 +50,18 @@ def test_a_faulty_library_gets_no_figure(tmp_path, fault, status):
     ours, theirs = against_impostor(tmp_path, fault, "f32-tiny")["cases"][0]["entries"]
     assert (ours["status"], theirs["status"]) == ("ok", status)
     assert "gflops" not in theirs
+
+
+@pytest.mark.parametrize(("fault", "status"), [("NONE", "ok"), ("DROPS_A_TERM", "wrong")])
+def test_level_3_is_checked_and_timed_beside_a_real_gemm(tmp_path, fault, status):
+    flops_of_a_term = {"f32-syrk-256": 1, "f32-trsm-256": 1, "c64-256": 8}
+    cases = against_impostor(tmp_path, fault, *flops_of_a_term)["cases"]
+    assert len(cases) == 3
+    for case in cases:
+        ours, theirs = case["entries"]
+        assert (ours["status"], theirs["status"]) == ("ok", status)
+        for entry, flops in (ours, flops_of_a_term[case["name"]]), (case["baseline"], 2):
+            assert entry["gflops"] * entry["seconds"] == pytest.approx(flops * 256**3 / 1e9, 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,14 @@
 
 #include "channel.h"
 
-enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
+enum {
+    ROW_MAJOR = 101,
+    NO_TRANSPOSE = 111,
+    TRANSPOSE = 112,
+    LOWER = 122,
+    NON_UNIT = 131,
+    LEFT = 141
+};
 
 struct blas_layout {
     int op_a, op_b, lda, ldb;
@@ -20,6 +27,11 @@ static inline struct blas_layout blas_layout(const struct problem *p)
                                 .ldb = p->trans_b ? p->k : p->n,
                                 .b_rows = p->trans_b ? p->n : p->k,
                                 .gemv_op = p->trans_b ? NO_TRANSPOSE : TRANSPOSE};
+}
+
+static inline bool blas_has_type(const struct problem *p)
+{
+    return vkmat_type_real(p->type) == VKMAT_F32 || vkmat_type_real(p->type) == VKMAT_F64;
 }
 
 #endif

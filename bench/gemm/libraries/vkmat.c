@@ -30,7 +30,10 @@ static vkmat_status plan_product(const struct operands *operands)
     resident.struct_size = sizeof resident;
     resident.kernel = operands->problem.coopmat ? "coopmat" : NULL;
     must(vkmat_upload(device, &host.a, &resident.a));
-    must(vkmat_upload(device, &host.b, &resident.b));
+    if (operands->problem.routine == SYRK)
+        resident.b = vkmat_transposed(resident.a);
+    else
+        must(vkmat_upload(device, &host.b, &resident.b));
     must(vkmat_upload(device, &host.d, &resident.d));
     for (uint32_t i = 0; i < host.with_count; i++)
         must(vkmat_upload(device, &host.with[i], &with[i]));
@@ -38,6 +41,8 @@ static vkmat_status plan_product(const struct operands *operands)
         must(vkmat_upload(device, &host.b_scale, &resident.b_scale));
     if (host.a_positions.type)
         must(vkmat_upload(device, &host.a_positions, &resident.a_positions));
+    resident.a_structure = host.a_structure;
+    resident.d_structure = host.d_structure;
     resident.scale_block = host.scale_block;
     resident.b_format = host.b_format;
     resident.expression = host.expression;
@@ -115,8 +120,9 @@ static void read_result(void)
 static void unload(void)
 {
     vkmat_plan_destroy(plan);
+    if (resident.b.buffer != resident.a.buffer)
+        vkmat_buffer_destroy(resident.b.buffer);
     vkmat_buffer_destroy(resident.a.buffer);
-    vkmat_buffer_destroy(resident.b.buffer);
     vkmat_buffer_destroy(resident.d.buffer);
     vkmat_buffer_destroy(resident.b_scale.buffer);
     vkmat_buffer_destroy(resident.a_positions.buffer);

@@ -50,8 +50,8 @@ static void load(const struct library *library, json_t *request, struct operands
     if (!problem_from_json(request, &problem))
         worker_fail("failed", "a malformed request");
     *operands = operands_allocate(&problem);
-    if (!fread(operands->a, operands->a_bytes, 1, stdin) ||
-        !fread(operands->b, operands->b_bytes, 1, stdin))
+    if (fread(operands->a, 1, operands->a_bytes, stdin) != operands->a_bytes ||
+        fread(operands->b, 1, operands->b_bytes, stdin) != operands->b_bytes)
         worker_fail("failed", "the operands were cut short");
     const char *refusal = library->load(operands, reply);
     if (refusal) {
