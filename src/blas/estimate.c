@@ -19,10 +19,10 @@ static const struct {
 
 /* Calls with about as many FLOPs for each byte have the same bottleneck, and share what is learnt.
  * Threads may lose each other's updates, which does no harm. */
-enum { CLASSES = 8 };
+enum { CLASSES = 8, MOST_FAILURES = 3 };
 typedef struct lesson {
     _Atomic double error; /* the logarithm of the measured time over the guess */
-    atomic_uint calls;
+    atomic_uint calls, failures_in_a_row;
 } lesson;
 static lesson lessons[VM_ROUTINE_COUNT][VM_PLACE_COUNT][CLASSES];
 
@@ -85,7 +85,18 @@ double vm_blas_estimate(const vm_cost *cost, vm_place place)
 void vm_blas_learn(const vm_cost *cost, vm_place place, double seconds)
 {
     lesson *known = lesson_for(cost, place);
+    known->failures_in_a_row = 0;
     unsigned earlier = known->calls < 4 ? known->calls++ : 4;
     if (earlier && seconds > 0)
         known->error = known->error + (log(seconds / guess(cost, place)) - known->error) / earlier;
+}
+
+void vm_blas_learn_failure(const vm_cost *cost, vm_place place)
+{
+    lesson_for(cost, place)->failures_in_a_row++;
+}
+
+bool vm_blas_keeps_failing(const vm_cost *cost, vm_place place)
+{
+    return lesson_for(cost, place)->failures_in_a_row >= MOST_FAILURES;
 }

@@ -20,5 +20,8 @@ typedef enum vm_place {
 vm_cost vm_blas_cost(vm_routine routine, const vm_matrices *product);
 double vm_blas_estimate(const vm_cost *cost, vm_place place);
 void vm_blas_learn(const vm_cost *cost, vm_place place, double seconds);
+/* A failed attempt may cost two copies of the result, so it is not repeated for ever. */
+void vm_blas_learn_failure(const vm_cost *cost, vm_place place);
+bool vm_blas_keeps_failing(const vm_cost *cost, vm_place place);
 
 #endif

@@ -66,7 +66,7 @@ static vm_outcome weigh(const vm_cost *cost, vm_place host, vm_place *device)
         if (seconds_forgone < seconds_before_opening)
             return VM_NOT_YET;
     }
-    if (!vm_blas_open_device(device))
+    if (!vm_blas_open_device(device) || vm_blas_keeps_failing(cost, *device))
         return VM_DEVICE_FAILED;
     if (*device == VM_ON_SOFTWARE_DRIVER && host == VM_IN_NEIGHBOUR && !device_is_named)
         return VM_NO_GPU;
@@ -82,8 +82,10 @@ static vm_outcome try_device(const vm_matrices *product, const vm_cost *cost, vm
     if (outcome != VM_ON_DEVICE)
         return outcome;
     double started = now();
-    if (!vm_blas_on_device(product))
+    if (!vm_blas_on_device(product)) {
+        vm_blas_learn_failure(cost, device);
         return VM_DEVICE_FAILED;
+    }
     vm_blas_learn(cost, device, now() - started);
     return VM_ON_DEVICE;
 }

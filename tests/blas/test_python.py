@@ -91,16 +91,17 @@ for name in {routines}:
 ROUTINES = ["sgemm", "zgemm", "chemm", "dsyrk", "cher2k", "strmm", "ztrsm"]
 
 
-def places(folder, host, device, routines=ROUTINES, order=512, named="emu:ampere"):
+def places(folder, host, device, routines=ROUTINES, order=512, **variables):
     """For each routine, where its ten calls ran: H for the host's BLAS, D for the device."""
     return python(
         SIMULATED.format(order=order, routines=routines),
         folder,
         LD_PRELOAD=f"{PRELOAD['LD_PRELOAD']}:{os.environ['SIMULATION']}",
         VKMAT_BLAS_MIN_FLOPS="",
-        VKMAT_DEVICE=named,
+        VKMAT_DEVICE="emu:ampere",
         HOST_SECONDS=str(host),
         DEVICE_SECONDS=str(device),
+        **variables,
     ).stdout.split()
 
 
@@ -112,6 +113,11 @@ def test_each_routine_moves_to_a_device_that_is_faster(tmp_path):
 def test_each_routine_leaves_a_device_that_gains_too_little_after_two_calls(device, tmp_path):
     tried = [(each.count("D"), each[4:]) for each in places(tmp_path, 1, device)]
     assert tried == [(2, "H" * 6)] * len(ROUTINES)
+
+
+def test_each_routine_stops_asking_a_device_that_refuses_it(tmp_path):
+    tried = places(tmp_path, 1, 1e-4, DEVICE_REFUSES="1")
+    assert [(each.count("H"), each.count("D")) for each in tried] == [(10, 3)] * len(ROUTINES)
 
 
 def test_a_device_is_never_tried_beside_a_blas_that_is_fast_enough(tmp_path):

@@ -27,7 +27,7 @@ vkmat_status vkmat_gemm(vkmat_device *device, const vkmat_gemm_args *args)
 {
     (void)device, (void)args;
     take("DEVICE_SECONDS");
-    return VKMAT_OK;
+    return getenv("DEVICE_REFUSES") ? VKMAT_ERROR_UNSUPPORTED : VKMAT_OK;
 }
 
 #define ROUTINE(name)                                                                              \
