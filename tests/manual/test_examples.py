@@ -40,6 +40,7 @@ ELSEWHERE = {
     r"\./dev (test|lint|build)\b": (".ci/run", ["dev"]),
     r"\./dev bench\b": ("tests/bench/test_harness.py", ["bench/**/*.c", "bench/**/*.py"]),
     r"\./dev offline\b": ("tests/offline/test_compilers.py", ["scripts/dev/offline.sh", TOOL]),
+    r'mpirun |LD_PRELOAD=".*liblapack': ("tests/blas/test_lapack.py", []),
     r"python3 -m venv .* install gguf |\S+ samples/llama_gguf\.py |\./dev exec sample_llama ": (
         "tests/llama/test_sample.py",
         ["samples/llama.c", "samples/llama_gguf.py"],
@@ -49,7 +50,6 @@ ELSEWHERE = {
 # Pages whose examples are not yet in this form.
 EXEMPT = {
     "README.md",
-    "blas.md",
     "install.md",
     "numerics.md",
     "performance.md",
