@@ -1,7 +1,12 @@
 /* vkmat-run gemm */
 #include "command.h"
 #include "gemm_problem.h"
+#include "op_names.h"
 #include "statistics.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static outcome parse_activation(const char *text, void *field)
 {
@@ -19,21 +24,57 @@ static outcome parse_packing(const char *text, void *field)
     return parse_choice(text, packings, COUNT(packings), field);
 }
 
+/* X, Yi or X+Yi, with i or j, and in parentheses as Python prints it. */
+static outcome parse_complex(const char *text, void *field)
+{
+    complex_number *number = field;
+    size_t length = strlen(text);
+    size_t brackets = length > 2 && text[0] == '(' && text[length - 1] == ')';
+    char words[256];
+    *number = (complex_number){0};
+    length -= 2 * brackets;
+    if (length == 0 || length >= sizeof words || !strchr("ijIJ", text[brackets + length - 1]))
+        return parse_number(text, &number->real);
+    snprintf(words, sizeof words, "%.*s", (int)length - 1, text + brackets);
+    char *sign = NULL;
+    (void)strtod(words, &sign);
+    bool has_real = sign != words && (*sign == '+' || *sign == '-');
+    sign = has_real ? sign : words;
+    optional_number imaginary = {*sign == '-' ? -1 : 1};
+    bool is_bare = !sign[*sign == '+' || *sign == '-'];
+    if (!is_bare && parse_number(sign, &imaginary) != SUCCESS)
+        return bad_input("'%s' is not a number such as 1.5 or 1-2i", text);
+    *sign = 0;
+    number->imaginary = imaginary.value;
+    return parse_number(has_real ? words : "0", &number->real);
+}
+
 #define AT(field) offsetof(gemm_settings, field)
 
 static const option_spec options[] = {
     {"c", "FILE", parse_text, AT(c), "the operand C"},
-    {"alpha", "X", parse_number, AT(alpha), "the factor of A B (default 1)"},
-    {"beta", "X", parse_number, AT(beta), "the factor of C (default 1 with --c)"},
+    {"alpha", "X", parse_complex, AT(alpha), "the factor of A B, such as 2 or 1-2i (default 1)"},
+    {"beta", "X", parse_complex, AT(beta), "the factor of C (default 1 with --c)"},
     {"trans-a", NULL, parse_flag, AT(trans_a), "swap the last two axes of A"},
     {"trans-b", NULL, parse_flag, AT(trans_b), "swap the last two axes of B"},
+    {"conj-a", NULL, parse_flag, AT(conj_a), "conjugate A"},
+    {"conj-b", NULL, parse_flag, AT(conj_b), "conjugate B"},
+    {"a-structure", "S,...", parse_structure, AT(a_structure),
+     "read only the lower or upper triangle of A, as it is stored; add symmetric or hermitian to "
+     "mirror it, unit for ones on its diagonal, or inverse to solve with it"},
+    {"b-structure", "S,...", parse_structure, AT(b_structure), "the same for B"},
+    {"d-structure", "S,...", parse_structure, AT(d_structure),
+     "compute only the lower or upper triangle of D, and leave the rest zero; add symmetric or "
+     "hermitian to mirror it, and then rank-2k to add the (conjugate) transpose of alpha A B"},
     {"a-type", "T", parse_type, AT(a_type), "convert A first, to nearest even"},
     {"b-type", "T", parse_type, AT(b_type), "convert B first, to nearest even"},
     {"type", "T", parse_type, AT(type), "both --a-type and --b-type"},
     {"acc", "T", parse_type, AT(accumulator),
-     "the least precision to sum in (default: f64 with an f64 operand, i32 for integers, else "
+     "the least precision to sum in (default: f64 with an f64 or c128 operand, i32 for integers, "
+     "else "
      "f32)"},
-    {"out-type", "T", parse_type, AT(out_type), "the type of D (default: the accumulator's)"},
+    {"out-type", "T", parse_type, AT(out_type),
+     "the type of D (default: the accumulator's, and complex if an input is)"},
     {"bias", "FILE", parse_text, AT(bias), "one value to add to each column"},
     {"act", "NAME", parse_activation, AT(activation), "the activation: relu, gelu or silu"},
     {"with", "IN", parse_texts, AT(with),
@@ -93,13 +134,25 @@ static outcome check(const gemm_problem *problem)
     return report_check(problem->session, &report);
 }
 
+/* Such as " (lower,unit)", or nothing. */
+static short_text remark_on_factor(const gemm_problem *problem, bool is_b)
+{
+    uint32_t flags = structure_of(problem, is_b);
+    short_text text = {""};
+    if (!is_b && problem->args.a_positions.type)
+        return (short_text){" (2:4 sparse)"};
+    if (flags)
+        snprintf(text.chars, sizeof text.chars, " (%.100s)", structure_text(flags).chars);
+    return text;
+}
+
 static void say_product(const gemm_problem *problem)
 {
     vkmat_view a = values_of(problem, false), b = values_of(problem, true);
-    say_line(problem->session, "product", "%s %s%s times %s %s", shape_text(&a).chars,
-             type_name_of(problem, false).chars,
-             problem->args.a_positions.type ? " (2:4 sparse)" : "", shape_text(&b).chars,
-             type_name_of(problem, true).chars);
+    say_line(problem->session, "product", "%s %s%s times %s %s%s", shape_text(&a).chars,
+             type_name_of(problem, false).chars, remark_on_factor(problem, false).chars,
+             shape_text(&b).chars, type_name_of(problem, true).chars,
+             remark_on_factor(problem, true).chars);
 }
 
 static outcome check_given(const gemm_problem *problem)
@@ -115,6 +168,9 @@ static outcome check_given(const gemm_problem *problem)
     say_product(problem);
     say_line(session, "given", "%s %s, from %s", shape_text(&problem->args.d).chars,
              vkmat_type_name(problem->args.d.type), settings->given);
+    if (settings->d_structure)
+        say_line(session, "triangle", "only the %s one is judged",
+                 structure_text(settings->d_structure & (VKMAT_LOWER | VKMAT_UPPER)).chars);
     return check(problem);
 }
 
@@ -137,6 +193,7 @@ static outcome run_gemm(tool_session *session, const void *settings)
     if (session_only_compiles(session))
         return report_not_executed(session);
     report_speed(session, time, problem.operations, 0);
+    TRY(complete_triangle(&problem));
     TRY(make_integer_result(&problem, &result));
     /* A result that fails its check is still written: it is the evidence. */
     TRY(report_result(session, &result));
@@ -154,7 +211,15 @@ const tool_command gemm_command = {
         "a large one summarised.\n"
         "\n"
         "--expr fuses a last step into the product, such as 'silu(x) * a + b', where x is\n"
-        "the value so far and a, b, ... are the --with operands.\n",
+        "the value so far and a, b, ... are the --with operands.\n"
+        "\n"
+        "The rest of level-3 BLAS, for real or complex operands:\n"
+        "  symm, hemm  A B --a-structure lower,symmetric (or hermitian)\n"
+        "  syrk        A A --trans-b --d-structure lower,symmetric\n"
+        "  herk        A A --trans-b --conj-b --d-structure lower,hermitian\n"
+        "  syr2k       A B --trans-b --d-structure lower,symmetric,rank-2k\n"
+        "  trmm        A B --a-structure upper,unit\n"
+        "  trsm        A B --a-structure lower,inverse (D solves A D = alpha B)\n",
     .fewest_operands = 2,
     .most_operands = 2,
     .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_RESULTS | TAKES_OUTPUT | TAKES_TUNING |

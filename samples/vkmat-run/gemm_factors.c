@@ -59,6 +59,8 @@ outcome load_factor(gemm_problem *problem, bool is_b, vkmat_view *factor)
         return bad_input("%s is a scalar; scale with --alpha", operand);
     if (problem->format[is_b])
         TRY(check_blocks(problem, is_b, factor));
+    else if (structure_of(problem, is_b) & VKMAT_INVERSE && operand_is_random(operand))
+        TRY(in_context(condition_random_triangle(problem, factor), operand));
     if (packing >= PACKED_U4)
         TRY(unpack_nibbles(operand, packing, factor));
     else if (packing && !is_b)

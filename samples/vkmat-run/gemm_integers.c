@@ -54,8 +54,9 @@ static bool has_wide_factor(const gemm_problem *problem)
 static bool keeps_integers(const gemm_problem *problem)
 {
     const gemm_settings *settings = problem->settings;
-    return holds_integers(problem, false) && holds_integers(problem, true) && !settings->a_scale &&
-           !settings->b_scale && !settings->a_zero && !settings->b_zero && !settings->compute &&
+    return !needs_floats(problem) && holds_integers(problem, false) &&
+           holds_integers(problem, true) && !settings->a_scale && !settings->b_scale &&
+           !settings->a_zero && !settings->b_zero && !settings->compute &&
            !problem->session->options.expression && settings->activation <= VKMAT_ACTIVATION_RELU &&
            !vkmat_type_is_float(vkmat_type_real(settings->accumulator)) &&
            !vkmat_type_is_float(vkmat_type_real(settings->out_type));
@@ -67,13 +68,15 @@ static bool needs_f64(const gemm_problem *problem)
     const gemm_settings *settings = problem->settings;
     if (float_type_of(problem) == VKMAT_F64)
         return true;
+    if (needs_floats(problem) && holds_integers(problem, false) && holds_integers(problem, true))
+        return true;
     for (int is_b = 0; is_b < 2; is_b++)
         if (problem->wide_integer[is_b] &&
             measure(is_b ? &problem->b : &problem->a).largest > 0x1p24)
             return true;
-    return keeps_integers(problem) &&
-           (settings->c || settings->bias || settings->alpha.given || !is_plain(problem, false) ||
-            !is_plain(problem, true) || largest_sum(problem) >= 0x1p24);
+    return keeps_integers(problem) && (settings->c || settings->bias ||
+                                       settings->alpha.real.given || !is_plain(problem, false) ||
+                                       !is_plain(problem, true) || largest_sum(problem) >= 0x1p24);
 }
 
 outcome convert_wide_factors(gemm_problem *problem)
@@ -81,7 +84,7 @@ outcome convert_wide_factors(gemm_problem *problem)
     vkmat_view *factors[] = {&problem->a, &problem->b};
     for (int is_b = 0; is_b < 2; is_b++)
         if (is_plain(problem, is_b) && holds_integers(problem, is_b) &&
-            vkmat_type_bits(factors[is_b]->type) > 8)
+            (vkmat_type_bits(factors[is_b]->type) > 8 || needs_floats(problem)))
             problem->wide_integer[is_b] = factors[is_b]->type;
     if (!has_wide_factor(problem))
         return SUCCESS;
@@ -116,8 +119,10 @@ static double largest_result(const gemm_problem *problem)
 static void remark_on_whole_floats(const gemm_problem *problem)
 {
     bool chosen_for_user = problem->session->f32_text || has_wide_factor(problem);
-    if (chosen_for_user && problem->a.type == VKMAT_F32 && problem->b.type == VKMAT_F32 &&
-        float_type_of(problem) == VKMAT_F32 && largest_sum(problem) > 0x1p24)
+    bool solves = (problem->args.a_structure | problem->args.b_structure) & VKMAT_INVERSE;
+    if (chosen_for_user && !solves && problem->a.type == VKMAT_F32 &&
+        problem->b.type == VKMAT_F32 && float_type_of(problem) == VKMAT_F32 &&
+        largest_sum(problem) > 0x1p24)
         notice("A and B hold whole numbers whose sums may pass 2^24, where f32 rounds them; "
                "--type i64 is exact");
 }

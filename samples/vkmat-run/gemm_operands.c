@@ -8,9 +8,17 @@
 vkmat_type float_type_of(const gemm_problem *problem)
 {
     const gemm_settings *settings = problem->settings;
-    bool wide = problem->a.type == VKMAT_F64 || problem->b.type == VKMAT_F64 ||
-                settings->accumulator == VKMAT_F64 || settings->out_type == VKMAT_F64;
-    return wide ? VKMAT_F64 : VKMAT_F32;
+    const vkmat_type types[] = {problem->a.type, problem->b.type, settings->accumulator,
+                                settings->out_type};
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (vkmat_type_real(types[i]) == VKMAT_F64)
+            return VKMAT_F64;
+    return VKMAT_F32;
+}
+
+static vkmat_type complex_of(vkmat_type part)
+{
+    return part == VKMAT_F64 ? VKMAT_C128 : VKMAT_C64;
 }
 
 static outcome load_sparse(gemm_problem *problem)
@@ -40,7 +48,10 @@ static outcome load_addend(gemm_problem *problem, const char *operand, vkmat_typ
     TRY(operand_read(problem->session, operand, type, how, addend));
     bool is_wide =
         addend->type == VKMAT_I64 || addend->type == VKMAT_U64 || addend->type == VKMAT_U32;
-    return is_wide ? in_context(operand_convert(problem->session, type, addend), operand) : SUCCESS;
+    bool is_integer = !vkmat_type_is_float(vkmat_type_real(addend->type));
+    if (!is_wide && !(is_integer && needs_floats(problem)))
+        return SUCCESS;
+    return in_context(operand_convert(problem->session, type, addend), operand);
 }
 
 /* C and the bias, which as text or random numbers take the type of the sums. Neither D's own type
@@ -54,7 +65,9 @@ static outcome load_addends(gemm_problem *problem)
     bool float_result = settings->out_type ? vkmat_type_is_float(settings->out_type)
                                            : problem->session->options.expression != NULL;
     vkmat_type type = VKMAT_F32;
-    if (d.type == VKMAT_F64 || settings->out_type == VKMAT_F64)
+    if (is_complex_product(problem))
+        type = complex_of(float_type_of(problem));
+    else if (d.type == VKMAT_F64 || settings->out_type == VKMAT_F64)
         type = VKMAT_F64;
     else if (d.type == VKMAT_I32 && !float_result)
         type = VKMAT_I32;
@@ -78,11 +91,17 @@ static outcome load_expression(gemm_problem *problem)
     return SUCCESS;
 }
 
+static bool changed(double before, double after)
+{
+    return before != after && !isnan(before);
+}
+
 /* A result that has more digits than --out-type was not made in that type. */
 static void remark_on_rounding(const char *name, const vkmat_view *from, const vkmat_view *to)
 {
     for (uint64_t i = 0; i < array_count(from); i++) {
-        if (array_value(from, i) == array_value(to, i) || isnan(array_value(from, i)))
+        if (!changed(array_value(from, i), array_value(to, i)) &&
+            !changed(array_imaginary(from, i), array_imaginary(to, i)))
             continue;
         notice("%s holds values that %s does not, such as %s, and is judged after rounding them; "
                "without --out-type their digits count",
@@ -93,6 +112,16 @@ static void remark_on_rounding(const char *name, const vkmat_view *from, const v
 
 /* The file's type is D's, since it says how D was rounded. But 64 bits are NumPy's habit, and no
  * claim that the sums were that precise. */
+static vkmat_type judged_type(const gemm_problem *problem, vkmat_type stored, vkmat_type wanted)
+{
+    if (problem->settings->out_type)
+        return wanted;
+    vkmat_type part = vkmat_type_real(stored), wanted_part = vkmat_type_real(wanted);
+    if (vkmat_type_bits(part) == 64 && (vkmat_type_is_float(wanted_part) || !vkmat_type_is_float(part)))
+        part = wanted_part;
+    return type_is_complex(stored) || type_is_complex(wanted) ? complex_of(part) : part;
+}
+
 static outcome load_given(gemm_problem *problem, const vkmat_view *wanted)
 {
     const gemm_settings *settings = problem->settings;
@@ -104,15 +133,12 @@ static outcome load_given(gemm_problem *problem, const vkmat_view *wanted)
     if (d->rank != wanted->rank || memcmp(d->shape, wanted->shape, d->rank * sizeof *d->shape) != 0)
         return bad_input("%s is %s, but the product is %s", settings->given, shape_text(d).chars,
                          shape_text(wanted).chars);
-    if (d->type == wanted->type || (!settings->out_type && vkmat_type_bits(d->type) < 64))
+    vkmat_type type = judged_type(problem, d->type, wanted->type);
+    if (type == d->type)
         return SUCCESS;
-    bool floats = vkmat_type_is_float(d->type);
-    if (!settings->out_type && floats && !vkmat_type_is_float(wanted->type))
-        return SUCCESS;
-    vkmat_type type = !settings->out_type && floats ? VKMAT_F32 : wanted->type;
-    if (!settings->out_type && floats)
-        notice("%s is f64, and is judged as f32; --acc f64 asks for all its digits",
-               settings->given);
+    if (!settings->out_type && vkmat_type_real(d->type) == VKMAT_F64 && vkmat_type_real(type) == VKMAT_F32)
+        notice("%s is %s, and is judged as %s; --acc f64 asks for all its digits", settings->given,
+               vkmat_type_name(d->type), vkmat_type_name(type));
     const vkmat_view original = *d;
     TRY(in_context(operand_convert(problem->session, type, d), settings->given));
     if (settings->out_type)
@@ -123,7 +149,7 @@ static outcome load_given(gemm_problem *problem, const vkmat_view *wanted)
 outcome load_problem(gemm_problem *problem)
 {
     const gemm_settings *settings = problem->settings;
-    if (settings->beta.given && settings->beta.value != 0 && !settings->c)
+    if ((settings->beta.real.value != 0 || settings->beta.imaginary != 0) && !settings->c)
         return bad_input("--beta multiplies C, so it needs --c");
     if (settings->scale_block && !settings->a_scale && !settings->b_scale)
         return bad_input("--scale-block needs --a-scale or --b-scale");
@@ -152,8 +178,13 @@ outcome load_problem(gemm_problem *problem)
     TRY(load_scales(problem));
     TRY(load_addends(problem));
     TRY(load_expression(problem));
-    args->alpha = settings->alpha.given ? &settings->alpha.value : NULL;
-    args->beta = settings->beta.given ? &settings->beta.value : NULL;
+    args->alpha = settings->alpha.real.given ? &settings->alpha.real.value : NULL;
+    args->beta = settings->beta.real.given ? &settings->beta.real.value : NULL;
+    args->alpha_imaginary = settings->alpha.imaginary;
+    args->beta_imaginary = settings->beta.imaginary;
+    args->a_structure = structure_of(problem, false);
+    args->b_structure = structure_of(problem, true);
+    args->d_structure = settings->d_structure;
     args->activation = (vkmat_activation)settings->activation;
     args->d.type = settings->out_type;
     TRY(choose_integer_result(problem));
@@ -161,7 +192,6 @@ outcome load_problem(gemm_problem *problem)
     TRY_LIBRARY(vkmat_gemm_result(args, &d));
     TRY(settings->given ? in_context(load_given(problem, &d), "--given")
                         : in_context(operand_allocate(problem->session, &d, &args->d), "D"));
-    int64_t k = values_of(problem, true).shape[problem->b.rank > 1 ? problem->b.rank - 2 : 0];
-    problem->operations = 2 * (double)array_count(&d) * (double)k;
+    problem->operations = operation_count(problem, &d);
     return SUCCESS;
 }

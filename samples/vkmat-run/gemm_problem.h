@@ -7,16 +7,21 @@
 
 #include <vkmat/gemm.h>
 
+typedef struct complex_number {
+    optional_number real;
+    double imaginary;
+} complex_number;
+
 typedef struct gemm_settings {
     const char *c, *bias, *a_scale, *b_scale, *a_zero, *b_zero, *a_positions, *kernel, *given;
     text_list with;
-    optional_number alpha, beta;
+    complex_number alpha, beta;
     vkmat_type type, a_type, b_type, accumulator, out_type, compute;
     uint64_t memory_budget, work_budget;
-    uint32_t scale_block, scale_block_n;
+    uint32_t scale_block, scale_block_n, a_structure, b_structure, d_structure;
     int activation, a_packing, b_packing;
     bool trans_a, trans_b, trans_a_scale, trans_b_scale, saturate, sparse_a, prune, explain,
-        exhaustive, batch_invariant;
+        exhaustive, batch_invariant, conj_a, conj_b;
 } gemm_settings;
 
 /* The library's packings, and then plain nibbles, which are only another type for the same bytes.
@@ -57,6 +62,19 @@ outcome load_scales(gemm_problem *problem);
 outcome convert_wide_factors(gemm_problem *problem);
 outcome choose_integer_result(gemm_problem *problem);
 outcome make_integer_result(const gemm_problem *problem, vkmat_view *result);
+
+/* gemm_structure.c */
+bool is_complex_product(const gemm_problem *problem);
+/* Whether the product is complex or has a triangle, so that the library takes no integers. */
+bool needs_floats(const gemm_problem *problem);
+/* A factor's vkmat_structure flags, after any transposing. */
+uint32_t structure_of(const gemm_problem *problem, bool is_b);
+/* Makes a random, row-major factor fit to solve with. */
+outcome condition_random_triangle(gemm_problem *problem, vkmat_view *factor);
+/* The real additions and multiplications that BLAS's users count for the product. */
+double operation_count(const gemm_problem *problem, const vkmat_view *d);
+/* Once D is computed: fills in what lies outside its triangle, if it has one, and says so. */
+outcome complete_triangle(const gemm_problem *problem);
 
 /* gemm_multiply.c: computes args.d on the session's device. */
 outcome multiply(gemm_problem *problem, run_time *time);

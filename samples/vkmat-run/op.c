@@ -239,10 +239,15 @@ static outcome load_arguments(tool_session *session, const op_settings *settings
     TRY(load_inputs(session, settings->type, args));
     if (args->axis < 0 && args->axis >= -(int32_t)args->inputs[0].rank)
         args->axis += (int32_t)args->inputs[0].rank;
-    if (settings->value.rounded_integer && !vkmat_type_is_float(args->inputs[0].type))
+    if (settings->value.rounded_integer &&
+        !vkmat_type_is_float(vkmat_type_real(args->inputs[0].type)))
         return bad_input("--value passes through f64, which cannot hold this integer exactly");
     vkmat_view output;
     TRY_LIBRARY(vkmat_op_result(args, &output));
+    vkmat_type from = args->inputs[0].type;
+    if (type_is_complex(from) && !type_is_complex(output.type))
+        notice("%s is %s, and --to %s keeps only its real parts", session->operands[1],
+               vkmat_type_name(from), vkmat_type_name(output.type));
     return in_context(operand_allocate(session, &output, &args->output), "the result");
 }
 

@@ -181,6 +181,12 @@ static json_t *check_json(tool_session *session, const vkmat_report *report)
         json_integers(report->worst_index, report->rank), "actual",
         json_double(report->worst_actual), "expected", json_double(report->worst_expected), "bound",
         json_double(report->worst_bound));
+    if (report->worst_actual_imaginary != 0 || report->worst_expected_imaginary != 0) {
+        json_t *worst = json_object_get(check, "worst");
+        json_add(session, worst, "actual_imaginary", json_double(report->worst_actual_imaginary));
+        json_add(session, worst, "expected_imaginary",
+                 json_double(report->worst_expected_imaginary));
+    }
     if (report->verdict == VKMAT_VERDICT_INCONCLUSIVE) {
         json_add(session, check, "reason", json_text(report->reason));
         json_add(session, check, "remedy", json_text(report->remedy));
