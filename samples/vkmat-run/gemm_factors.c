@@ -10,7 +10,7 @@ const char *const packings[PACKING_COUNT] = {"none", "gptq", "gptq-v2", "awq",
 
 static outcome unpack_nibbles(const char *operand, int packing, vkmat_view *factor)
 {
-    if (vkmat_type_is_float(factor->type) || vkmat_type_bits(factor->type) < 8)
+    if (vkmat_type_is_float(vkmat_type_real(factor->type)) || vkmat_type_bits(factor->type) < 8)
         return bad_input("%s is %s; packed values come in integers, such as u8 or i32", operand,
                          vkmat_type_name(factor->type));
     vkmat_view nibbles = *factor;

@@ -117,7 +117,8 @@ static vkmat_type judged_type(const gemm_problem *problem, vkmat_type stored, vk
     if (problem->settings->out_type)
         return wanted;
     vkmat_type part = vkmat_type_real(stored), wanted_part = vkmat_type_real(wanted);
-    if (vkmat_type_bits(part) == 64 && (vkmat_type_is_float(wanted_part) || !vkmat_type_is_float(part)))
+    if (vkmat_type_bits(part) == 64 &&
+        (vkmat_type_is_float(wanted_part) || !vkmat_type_is_float(part)))
         part = wanted_part;
     return type_is_complex(stored) || type_is_complex(wanted) ? complex_of(part) : part;
 }
@@ -136,7 +137,8 @@ static outcome load_given(gemm_problem *problem, const vkmat_view *wanted)
     vkmat_type type = judged_type(problem, d->type, wanted->type);
     if (type == d->type)
         return SUCCESS;
-    if (!settings->out_type && vkmat_type_real(d->type) == VKMAT_F64 && vkmat_type_real(type) == VKMAT_F32)
+    if (!settings->out_type && vkmat_type_real(d->type) == VKMAT_F64 &&
+        vkmat_type_real(type) == VKMAT_F32)
         notice("%s is %s, and is judged as %s; --acc f64 asks for all its digits", settings->given,
                vkmat_type_name(d->type), vkmat_type_name(type));
     const vkmat_view original = *d;

@@ -112,9 +112,9 @@ outcome complete_triangle(const gemm_problem *problem)
         TRY(mirror_row(d, flags, n, row));
     say_line(problem->session, "triangle", "the %s one is computed, and the rest is %s",
              structure_text(flags & TRIANGLE).chars,
-             !(flags & MIRRORED)                                 ? "zero"
+             !(flags & MIRRORED)                                   ? "zero"
              : flags & VKMAT_HERMITIAN && type_is_complex(d->type) ? "its conjugate mirror image"
-                                                                 : "its mirror image");
+                                                                   : "its mirror image");
     report_json(problem->session, "other_triangle",
                 json_string(flags & MIRRORED ? "mirrored" : "zero"));
     return SUCCESS;

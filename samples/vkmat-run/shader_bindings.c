@@ -32,6 +32,20 @@ static vkmat_type type_for_results(const shader_slot *slot)
     return is_wider && vkmat_type_is_float(given) ? given : slot->type;
 }
 
+/* A shader has no complex numbers, so a slot's array has a last axis for their two parts. */
+static outcome split_complex(vkmat_view *array)
+{
+    if (!type_is_complex(array->type))
+        return SUCCESS;
+    if (array->rank == VKMAT_MAX_RANK)
+        return bad_input("a complex array of %d axes leaves none for its two parts",
+                         VKMAT_MAX_RANK);
+    array->shape[array->rank] = 2;
+    *array =
+        vkmat_host_array(array->host, vkmat_type_real(array->type), array->rank + 1, array->shape);
+    return SUCCESS;
+}
+
 /* ---- raw: ---- */
 
 static bool take_raw_prefix(assignment *given)
@@ -112,6 +126,10 @@ static outcome take_input(binder *b, assignment given)
     slot->raw = take_raw_prefix(&given);
     TRY((slot->raw ? shader_bytes : shader_values)(b->session, given.value, slot->type,
                                                    &slot->array));
+    if (type_is_complex(slot->array.type) && !slot->raw)
+        notice("binding %s takes each complex number as two values, the real part first",
+               slot->key.chars);
+    TRY(split_complex(&slot->array));
     slot->given = slot->array;
     if (slot->raw) {
         widen_bytes(slot);
@@ -172,6 +190,7 @@ static outcome settle_raw_output(shader_slot *slot, bool has_shape, bool has_typ
     TRY(check_same_bytes(slot, like));
     if (has_type) {
         slot->array = reinterpreted(&slot->array, like);
+        TRY(split_complex(&slot->array));
         widen_bytes(slot);
     }
     return SUCCESS;
@@ -202,8 +221,13 @@ static outcome take_output(binder *b, assignment given)
     if (!has_shape && !slot->array.type && !slot->expected.type)
         return bad_input("the binding has no --in, so this must be FILE:SHAPE[:TYPE], such as "
                          "out.npy:64x32:f32");
+    if (!has_shape && !slot->raw && type_is_complex(like.type) &&
+        (!like.rank || like.shape[--like.rank] != 2))
+        return bad_input("the binding's last axis is not 2, so a complex result needs a shape");
     if (!slot->raw || !slot->array.type) {
-        TRY(settle_array(b, slot, &like));
+        vkmat_view scalars = like;
+        TRY(split_complex(&scalars));
+        TRY(settle_array(b, slot, &scalars));
         slot->given = slot->raw ? slot->array : slot->given;
     }
     if (slot->raw)
@@ -224,12 +248,14 @@ static outcome take_expected(binder *b, assignment given)
     if (take_raw_prefix(&given)) {
         TRY(make_raw(b, slot));
         slot->expects_bytes = true;
-        return shader_bytes(b->session, given.value, slot->type, &slot->expected);
+        TRY(shader_bytes(b->session, given.value, slot->type, &slot->expected));
+        return split_complex(&slot->expected);
     }
     /* Text may have more digits than the block's type, and they count. */
     vkmat_type type = slot->array.type ? slot->array.type : slot->type;
-    return shader_values(b->session, given.value, is_64_bit_integer(type) ? type : VKMAT_F64,
-                         &slot->expected);
+    TRY(shader_values(b->session, given.value, is_64_bit_integer(type) ? type : VKMAT_F64,
+                      &slot->expected));
+    return split_complex(&slot->expected);
 }
 
 /* Expected values of the buffer's size say what type its bytes have. Text is f64, and does not. */
@@ -364,7 +390,11 @@ outcome slot_result(tool_session *session, const shader_slot *slot, vkmat_view *
     *result = reinterpreted(&slot->array, like);
     if (slot->raw)
         return SUCCESS;
-    result->type = slot->array.type;
-    TRY(in_option(operand_convert(session, like->type, result), "out", slot->key.chars));
-    return remark_on_overflow("--out", &slot->array, result);
+    vkmat_view scalars = *result;
+    TRY(split_complex(&scalars));
+    scalars.type = slot->array.type;
+    TRY(in_option(operand_convert(session, vkmat_type_real(like->type), &scalars), "out",
+                  slot->key.chars));
+    *result = reinterpreted(&scalars, like);
+    return remark_on_overflow("--out", &slot->array, &scalars);
 }

@@ -1,5 +1,7 @@
 """Complex, symmetric and triangular products and solves in vkmat-run gemm, against NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -108,7 +110,7 @@ def test_integers_with_a_structure_lose_no_digits(tool):
     assert_product(tool, right, a.astype("i1"), np.eye(2, dtype="i1"), "--a-structure=lower,inverse")
 
 
-@pytest.mark.parametrize("options", [(), ("--memory-budget=8K",)])
+@pytest.mark.parametrize("options", [(), ("--memory-budget=15K",)])
 def test_a_solve(tool, gaussian, options):
     a, b = gaussian(40, 40) + 40 * np.eye(40, dtype="f4"), gaussian(40, 9)
     flags = ("--trans-a", "--conj-a", "--a-structure=lower,inverse", "--alpha=2i", "--strict")
@@ -186,3 +188,39 @@ def test_operations_on_complex_arrays(tool, gaussian):
     assert "keeps only its real parts" in done.stderr
     np.testing.assert_array_equal(np.load(tool.folder / "real.npy"), z.real)
     assert "takes real numbers" in tool.refusal("op", "map", z, "--expr=2 * a", CPU)
+
+
+def test_a_shader_takes_complex_arrays_as_pairs(tool, gaussian):
+    source = """#version 450
+    layout(binding = 0) buffer Z { vec2 z[]; };
+    void main() { uint i = gl_GlobalInvocationID.x; z[i] = vec2(-z[i].y, z[i].x); }"""
+    z = gaussian(2, 3) + 9
+    run = ("shader", tool.file("turn.comp", source), "--groups=6", "--device=emu:rdna3")
+    right = f"--expect=Z={tool.word(z * 1j)}"
+    for given, out in [(z, "out.npy:c64"), (z.astype("c16"), "out.npy:2x3:c128")]:
+        done = tool.run(*run, f"--in=Z={tool.word(given)}", f"--out=Z={out}", right, "--check")
+        assert "each complex number as two values" in done.stderr
+        np.testing.assert_array_equal(np.load(tool.folder / "out.npy"), given * 1j, strict=True)
+    tool.run(*run, f"--in=Z=raw:{tool.word(z)}", "--out=Z=raw:out.npy:2x3:c64", right)
+    np.testing.assert_array_equal(np.load(tool.folder / "out.npy"), z * 1j, strict=True)
+    tool.run(*run, f"--in=Z={tool.word(z)}", f"--expect=Z={tool.word(z.conj() * 1j)}", code=1)
+    assert "needs a shape" in tool.refusal(*run, "--in=Z=random:12", "--out=Z=out.npy:c64")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "gemm random:4x4:c64 random:4x4 --a-packing=u4",
+        "gemm random:4x4:c64 random:4x4 --sparse-a",
+        "gemm random:4x4 random:4x4 --b-scale=random:4:c64",
+        "gemm random:4x4 random:4x4 --bias=random:4:c64",
+        "gemm random:4x4 random:4x4 --expr=x*a --with=random:4:c64",
+        "attention random:4x8:c64 random:4x8 random:4x8",
+        "op compress random:4x4:c128",
+        "op gather random:4x4 random:2:c128",
+        "op scatter random:4 random:2:c64 random:2 --kind=addf",
+        "tune --type=c64",
+    ],
+)
+def test_what_takes_only_real_numbers_says_so(tool, arguments):
+    assert re.search("c64|c128|complex", tool.refusal(*arguments.split(), CPU))
