@@ -1,12 +1,11 @@
 /* vkmat-run gemm */
 #include "command.h"
+#include "files/number.h"
 #include "gemm_problem.h"
 #include "op_names.h"
 #include "statistics.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static outcome parse_activation(const char *text, void *field)
 {
@@ -24,29 +23,16 @@ static outcome parse_packing(const char *text, void *field)
     return parse_choice(text, packings, COUNT(packings), field);
 }
 
-/* X, Yi or X+Yi, with i or j, and in parentheses as Python prints it. */
 static outcome parse_complex(const char *text, void *field)
 {
     complex_number *number = field;
-    size_t length = strlen(text);
-    size_t brackets = length > 2 && text[0] == '(' && text[length - 1] == ')';
-    char words[256];
-    *number = (complex_number){0};
-    length -= 2 * brackets;
-    if (length == 0 || length >= sizeof words || !strchr("ijIJ", text[brackets + length - 1]))
-        return parse_number(text, &number->real);
-    snprintf(words, sizeof words, "%.*s", (int)length - 1, text + brackets);
-    char *sign = NULL;
-    (void)strtod(words, &sign);
-    bool has_real = sign != words && (*sign == '+' || *sign == '-');
-    sign = has_real ? sign : words;
-    optional_number imaginary = {*sign == '-' ? -1 : 1};
-    bool is_bare = !sign[*sign == '+' || *sign == '-'];
-    if (!is_bare && parse_number(sign, &imaginary) != SUCCESS)
-        return bad_input("'%s' is not a number such as 1.5 or 1-2i", text);
-    *sign = 0;
+    complex_text words;
+    optional_number imaginary = {0};
+    bool has_parts = split_complex(text, &words);
+    if (has_parts)
+        TRY(parse_number(words.parts[1], &imaginary));
     number->imaginary = imaginary.value;
-    return parse_number(has_real ? words : "0", &number->real);
+    return parse_number(has_parts ? words.parts[0] : text, &number->real);
 }
 
 #define AT(field) offsetof(gemm_settings, field)

@@ -33,7 +33,7 @@ static vkmat_type type_for_results(const shader_slot *slot)
 }
 
 /* A shader has no complex numbers, so a slot's array has a last axis for their two parts. */
-static outcome split_complex(vkmat_view *array)
+static outcome view_as_pairs(vkmat_view *array)
 {
     if (!type_is_complex(array->type))
         return SUCCESS;
@@ -129,7 +129,7 @@ static outcome take_input(binder *b, assignment given)
     if (type_is_complex(slot->array.type) && !slot->raw)
         notice("binding %s takes each complex number as two values, the real part first",
                slot->key.chars);
-    TRY(split_complex(&slot->array));
+    TRY(view_as_pairs(&slot->array));
     slot->given = slot->array;
     if (slot->raw) {
         widen_bytes(slot);
@@ -190,7 +190,7 @@ static outcome settle_raw_output(shader_slot *slot, bool has_shape, bool has_typ
     TRY(check_same_bytes(slot, like));
     if (has_type) {
         slot->array = reinterpreted(&slot->array, like);
-        TRY(split_complex(&slot->array));
+        TRY(view_as_pairs(&slot->array));
         widen_bytes(slot);
     }
     return SUCCESS;
@@ -226,7 +226,7 @@ static outcome take_output(binder *b, assignment given)
         return bad_input("the binding's last axis is not 2, so a complex result needs a shape");
     if (!slot->raw || !slot->array.type) {
         vkmat_view scalars = like;
-        TRY(split_complex(&scalars));
+        TRY(view_as_pairs(&scalars));
         TRY(settle_array(b, slot, &scalars));
         slot->given = slot->raw ? slot->array : slot->given;
     }
@@ -249,13 +249,13 @@ static outcome take_expected(binder *b, assignment given)
         TRY(make_raw(b, slot));
         slot->expects_bytes = true;
         TRY(shader_bytes(b->session, given.value, slot->type, &slot->expected));
-        return split_complex(&slot->expected);
+        return view_as_pairs(&slot->expected);
     }
     /* Text may have more digits than the block's type, and they count. */
     vkmat_type type = slot->array.type ? slot->array.type : slot->type;
     TRY(shader_values(b->session, given.value, is_64_bit_integer(type) ? type : VKMAT_F64,
                       &slot->expected));
-    return split_complex(&slot->expected);
+    return view_as_pairs(&slot->expected);
 }
 
 /* Expected values of the buffer's size say what type its bytes have. Text is f64, and does not. */
@@ -391,7 +391,7 @@ outcome slot_result(tool_session *session, const shader_slot *slot, vkmat_view *
     if (slot->raw)
         return SUCCESS;
     vkmat_view scalars = *result;
-    TRY(split_complex(&scalars));
+    TRY(view_as_pairs(&scalars));
     scalars.type = slot->array.type;
     TRY(in_option(operand_convert(session, vkmat_type_real(like->type), &scalars), "out",
                   slot->key.chars));

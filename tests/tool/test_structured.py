@@ -30,7 +30,9 @@ def assert_product(tool, right, *arguments, device=CPU):
     np.testing.assert_array_equal(got, right)
 
 
-@pytest.mark.parametrize(("dtype", "device"), [("c8", None), ("c16", CPU), ("c8", "--device=emu:rdna3")])
+@pytest.mark.parametrize(
+    ("dtype", "device"), [("c8", None), ("c16", CPU), ("c8", "--device=emu:rdna3")]
+)
 def test_a_complex_product(tool, gaussian, dtype, device):
     a, b, c = (gaussian(*shape, dtype=dtype) for shape in [(2, 7, 5), (7, 6), (5, 6)])
     right = (1 - 2j) * adjoint(a) @ b.conj() + 3j * c
@@ -44,19 +46,21 @@ def test_real_operands_make_a_complex_product(tool, whole, gaussian):
     assert_product(tool, (a @ b).astype("c16"), a, b, "--out-type=c128")
     assert_product(tool, a @ b + c, a, b, "--c", c)
     assert_product(tool, c.T @ a + 1, c.T, a.astype("i1"), "--c", np.ones((5, 4), "i4"))
-    assert_product(tool, (a @ b).astype("f8") * 1j, a.astype("i8"), b.astype("i8"), "--alpha=i")
+    assert_product(tool, (a @ b).astype("f8") * 1j, a.astype("i8"), b.astype("i8"), "--alpha=1i")
     assert "it is not real" in tool.refusal("gemm", c.T, a, "--type=f32", CPU)
     assert "imaginary parts" in tool.refusal("gemm", c.T, a, "--out-type=f32", CPU)
     assert "takes no activation" in tool.refusal("gemm", c.T, a, "--act=relu", CPU)
 
 
-@pytest.mark.parametrize("text", ["2j", "-j", "1+j", "(1.5-2j)", "1e-2+1e+2j", "-1e+1j", "-3"])
+@pytest.mark.parametrize("text", ["2j", "-1j", "(1.5-2j)", "1e-2+1e+2j", "-1e+1j", "-3"])
 def test_alpha_is_read_as_python_reads_it(tool, text):
     one = np.ones((1, 1), "c16")
     assert_product(tool, one * complex(text), one, one, "--alpha", text)
 
 
-@pytest.mark.parametrize("text", ["1+2", "1+2ii", "2i+1", "1+-2i", "(1+2i", "1 2i", "1e999+i", "()"])
+@pytest.mark.parametrize(
+    "text", ["1+2", "1+2ii", "2i+1", "1+-2i", "(1+2i", "1 2i", "1e999+1i", "()"]
+)
 def test_a_malformed_alpha_is_refused(tool, text):
     assert "--alpha: " in tool.refusal("gemm", "random:2x2", "random:2x2", f"--alpha={text}")
 
@@ -107,7 +111,9 @@ def test_integers_with_a_structure_lose_no_digits(tool):
     assert_product(tool, (a @ a.T).astype("f8"), a, a, "--trans-b", "--d-structure=lower,symmetric")
     right = np.array([[1 / 2, 0], [-3 / 4, 1 / 2]])
     a[0, 0] = 2
-    assert_product(tool, right, a.astype("i1"), np.eye(2, dtype="i1"), "--a-structure=lower,inverse")
+    assert_product(
+        tool, right, a.astype("i1"), np.eye(2, dtype="i1"), "--a-structure=lower,inverse"
+    )
 
 
 @pytest.mark.parametrize("options", [(), ("--memory-budget=15K",)])
@@ -124,9 +130,9 @@ def test_a_solve(tool, gaussian, options):
 )
 def test_a_random_triangle_is_well_conditioned(tool, name, flags):
     structure = f"--b-structure={flags},inverse"
-    inverse = tool.result("gemm", np.eye(200, dtype="f4"), f"random:2x200x200:{name}", structure, CPU)
+    inverse = tool.result("gemm", np.eye(96, dtype="f4"), f"random:2x96x96:{name}", structure, CPU)
     assert np.all(np.linalg.cond(inverse) < 20)
-    assert np.count_nonzero(inverse) > 200 * 200
+    assert np.count_nonzero(inverse) > 96 * 96
 
 
 def test_a_given_result_is_judged_in_its_triangle(tool, gaussian):

@@ -9,7 +9,7 @@
 #define DIGITS "0123456789"
 
 /* The exact decimal expansion of any double is shorter. */
-enum { LONGEST_NUMBER = 1200, LARGEST_EXPONENT = 100000 };
+enum { LARGEST_EXPONENT = 100000 };
 
 typedef struct decimal_number {
     const char *whole, *fraction;
@@ -57,11 +57,7 @@ static bool is_real_number(const char *text)
     return parse_decimal(text, &number) || is_nonfinite(text);
 }
 
-typedef struct complex_text {
-    char parts[2][LONGEST_NUMBER + 1];
-} complex_text;
-
-static bool split_complex(const char *text, complex_text *number)
+bool split_complex(const char *text, complex_text *number)
 {
     size_t length = strlen(text);
     if (*text == '(' && text[length - 1] == ')') {

@@ -10,6 +10,13 @@ bool is_number(const char *text);
 /* 1-2j, 1-2i or 2j, with or without brackets around it. */
 bool is_complex_number(const char *text);
 
+enum { LONGEST_NUMBER = 1200 };
+typedef struct complex_text {
+    char parts[2][LONGEST_NUMBER + 1];
+} complex_text;
+/* The same, and gives its real and imaginary parts. */
+bool split_complex(const char *text, complex_text *number);
+
 /* The type to read text as, whose own type is `own`. */
 outcome number_type(const read_options *options, vkmat_type own, vkmat_type *type);
 
