@@ -24,7 +24,7 @@ endfunction()
 function(vkmat_archive_needs name archive result)
   set(needs)
   # glslang may have been built with the optimiser, whose C++ names SPIRV-Tools-shared hides.
-  if(name STREQUAL glslang)
+  if(name STREQUAL "glslang")
     get_filename_component(folder "${archive}" DIRECTORY)
     foreach(part IN ITEMS SPIRV-Tools-opt SPIRV-Tools)
       find_library(VKMAT_glslang_${part}_LIBRARY ${part} PATHS "${folder}"

@@ -16,6 +16,11 @@ select_platform() {
     cmake_options+=(-G Ninja -DVKMAT_WERROR=ON -DCMAKE_BUILD_TYPE=Plain "${@:2}")
 }
 
+# Relative to the build folder.
+object_files() {
+    ninja -C "$build_dir" -t targets all | sed -n 's/: C_COMPILER__.*//p'
+}
+
 # ---- clang: every source file, tests included, is parsed and none is compiled ----
 
 platform_clang() {
@@ -27,7 +32,7 @@ platform_clang() {
     configure
     # A new source file becomes a target only when CMake has run again.
     build build.ninja
-    objects=$(ninja -C "$build_dir" -t targets all | sed -n 's/: C_COMPILER__.*//p')
+    objects=$(object_files)
     # shellcheck disable=SC2086 # a list of names
     build ${objects:?the build has no C files}
     say "clang: no warning in $(wc -l <<<"$objects") files"
@@ -59,39 +64,41 @@ make_import_libraries() {
     mv "$folder.new" "$folder"
 }
 
-# refuse_names WHAT: fails if there is any line to read.
-refuse_names() {
+# Each of the next three prints the names that break its rule.
+
+# A mere reference to a name of volk's counts, since it would bind to the host's.
+exposed_by_archive() {
+    "$mingw-nm" --extern-only --format=posix "$@" | awk '$1 ~ /^(\.refptr\.|__imp_)?(vk[A-Z]|volk)/ ||
+        ($2 ~ /^[A-TV-Z]$/ && $1 !~ /^(vkmat_|\.refptr\.)/) { print $1 }'
+}
+
+exposed_by_dll() {
+    "$mingw-objdump" -p "$@" | sed -n '/^\[Ordinal\/Name Pointer\]/,/^$/s/^\t\[.*\] //p' | awk '!/^vkmat_/'
+}
+
+calls_without_unicode() {
+    "$mingw-nm" --undefined-only --print-file-name --format=posix "$@" |
+        awk -v calls="^(__imp_)?($legacy_calls)\$" '$2 ~ calls { sub(/.*\//, "", $1); print $1 $2 }'
+}
+
+# check_names RULE OFFENDER FILE...: the rule must object to the offender, and to none of the files.
+check_names() {
     local names
-    names=$(sort -u)
-    [[ -z $names ]] || die 1 "$1: $(head -n 20 <<<"$names" | xargs)"
+    [[ $("$1" "$2") ]] || die 1 "$1 finds nothing in $2, so it no longer works"
+    names=$("$1" "${@:3}")
+    [[ -z $names ]] || die 1 "${1//_/ }: $(sed -n 1,20p <<<"$names" | xargs)"
 }
 
-# Defined or not: a reference to vkCreateInstance would bind to the host's function or variable.
-check_static_library() {
-    local symbols
-    symbols=$("$mingw-nm" --extern-only --format=posix "$1")
-    grep -q '^vkmat_[a-z_]* T' <<<"$symbols" || die 1 "$1 has no public function"
-    awk '$1 ~ /^(\.refptr\.|__imp_)?(vk[A-Z]|volk)/ || (NF > 2 && $2 != "U" && $1 !~ /^(vkmat_|\.refptr\.)/) {
-        print $1 }' <<<"$symbols" | refuse_names "$1 exposes"
-}
-
-check_dll() {
-    local exports
-    exports=$("$mingw-objdump" -p "$1" | sed -n '/^\[Ordinal\/Name Pointer\]/,/^$/s/^\t\[.*\] //p')
-    [[ $exports ]] || die 1 "$1 exports nothing"
-    awk '!/^vkmat_/' <<<"$exports" | refuse_names "$1 exports"
-}
-
-# volk opens the loader by a name in ASCII.
-check_paths_are_unicode() {
-    find "$build_dir/src" "$build_dir/samples" -name '*.c.obj' ! -name volk_private.c.obj -print0 |
-        xargs -0 "$mingw-nm" --undefined-only --print-file-name --format=posix |
-        awk -v calls="^(__imp_)?($legacy_calls)\$" '$2 ~ calls { sub(/.*\//, "", $1); print $1 $2 }' |
-        refuse_names "these calls do not take UTF-8 on Windows"
+# A host that has its own volk, and the static library. As a DLL, it exports all of volk.
+link_volk_host() {
+    local imports=$1 host=$2
+    "$mingw-gcc" -shared -o "$host" -I"$root/include" -I"$imports/include" \
+        -isystem "$sdk/include" "$root/samples/first.c" "$imports/include/volk.c" \
+        "$build_dir/lib/libvkmat.a" -L"$imports/lib" -lSPIRV-Tools-shared -ljansson
 }
 
 platform_windows() {
-    local imports=$root/build/windows/imports library
+    local imports=$root/build/windows/imports host=$root/build/windows/host.dll volk objects
     require_program "$mingw-gcc" gcc-mingw-w64-x86-64-win32
     select_platform windows -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER="$mingw-gcc" \
         -DVKMAT_VOLK_DIR="$imports/include" -DVKMAT_BUILD_TESTS=OFF
@@ -99,11 +106,13 @@ platform_windows() {
     cmake_options+=(-DCMAKE_PREFIX_PATH="$imports;$sdk;$VKMAT_DEV_DIR/spirv-headers")
     make_import_libraries "$imports"
     build
-    for library in vkmat vkmat_glsl; do
-        check_static_library "$build_dir/lib/lib$library.a"
-        check_dll "$build_dir/bin/lib$library.dll"
-    done
-    check_paths_are_unicode
+    link_volk_host "$imports" "$host"
+    # volk's own object breaks two rules. It opens the loader by a name in ASCII, which is harmless.
+    volk=$build_dir/$(object_files | grep volk_private)
+    mapfile -t objects < <(object_files | grep -v volk_private)
+    check_names exposed_by_archive "$volk" "$build_dir"/lib/libvkmat{,_glsl}.a
+    check_names exposed_by_dll "$host" "$build_dir"/bin/libvkmat{,_glsl}.dll
+    check_names calls_without_unicode "$volk" "${objects[@]/#/$build_dir/}"
     say "windows: linked without a warning; the libraries expose only vkmat_*, and paths are Unicode"
 }
 
@@ -142,10 +151,10 @@ run_tool_on_arm64() {
             --check --strict 2>&1) || die 1 "on aarch64, ${words[*]}: $output"
     done <<END
 lavapipe gemm random:70x50 random:50x90
-lavapipe gemm random:32x64:f16 random:64x32:f16 --activation gelu
+lavapipe gemm random:32x64:f16 random:64x32:f16 --act gelu
 lavapipe gemm random:1x256 random:32x256:q4_k --trans-b
-lavapipe op softmax random:9x70 --axis 1
 emu:rdna3 gemm random:32x32:f16 random:32x32:f16
+emu:adreno-750 op softmax random:9x70 --axis 1
 emu:ampere gemm random:16x32:i8 random:32x16:i8
 cpu gemm random:20x30:f64 random:30x10:f64
 cpu attention random:2x8x16 random:2x8x16 random:2x8x16 --causal
@@ -171,16 +180,19 @@ run_consumers_on_arm64() {
 }
 
 platform_aarch64() {
+    local failed=''
     require_program clang clang
     require_program aarch64-linux-gnu-ld binutils-aarch64-linux-gnu
     require_program qemu-aarch64 qemu-user
     select_arm64_system
     select_platform aarch64 "${arm64_options[@]}" -DCMAKE_INSTALL_LIBDIR=lib
     build vkmat-run vkmat_{,glsl_,blas_}static vkmat_blas "${arm64_tests[@]}"
+    # Beside the tests, since a driver compiles on one thread.
+    run_tool_on_arm64 &
     ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 600 \
-        -R "^($(IFS='|' && echo "${arm64_tests[*]}"))\$"
+        -R "^($(IFS='|' && echo "${arm64_tests[*]}"))\$" || failed=1
+    wait $! && [[ -z $failed ]] || exit 1
     refuse_skips
-    run_tool_on_arm64
     run_consumers_on_arm64
     say "aarch64: the tests, vkmat-run and the installed package work under qemu-user"
 }
