@@ -116,6 +116,27 @@ vkmat_status vm_progress(vkmat_progress_fn progress, void *user, const char *act
     return stop ? vm_fail(VKMAT_ERROR_CANCELLED, "cancelled while %s", activity) : VKMAT_OK;
 }
 
+static _Thread_local vm_pulse *beating;
+
+vm_pulse *vm_pulse_swap(vm_pulse *pulse)
+{
+    vm_pulse *before = beating;
+    beating = pulse;
+    return before;
+}
+
+vkmat_status vm_pulse_beat(double work)
+{
+    if (!beating || (beating->work += work) < 0x1p25)
+        return VKMAT_OK;
+    /* What the callback itself computes is not part of this work. */
+    vm_pulse *pulse = vm_pulse_swap(NULL);
+    pulse->work = 0;
+    vkmat_status status = pulse->report(pulse->context);
+    vm_pulse_swap(pulse);
+    return status;
+}
+
 void vkmat_set_error_message(const char *text)
 {
     vm_set_message("%s", text ? text : "");

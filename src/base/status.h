@@ -51,4 +51,16 @@ vkmat_status vm_write_result(const char *name, const void *ours, size_t our_size
 vkmat_status vm_progress(vkmat_progress_fn progress, void *user, const char *activity,
                          double fraction);
 
+/* One step of a plan can take hours on "cpu" or "emu:". While its thread has a pulse, the loops of
+ * the reference and the interpreter report through that, and so can be cancelled. */
+typedef struct vm_pulse {
+    vkmat_status (*report)(const void *context);
+    const void *context;
+    double work; /* since the last report */
+} vm_pulse;
+/* `pulse` may be NULL. Returns the one before, which the caller puts back. */
+vm_pulse *vm_pulse_swap(vm_pulse *pulse);
+/* Counts work, in about the time of a multiply-add, and reports now and then. */
+vkmat_status vm_pulse_beat(double work);
+
 #endif

@@ -179,10 +179,12 @@ vkmat_status vm_ref_attention(const vm_attention_spec *spec)
     head h;
     VM_TRY(head_create(spec, &h));
     const vkmat_view *output = &h.spec.view[VM_ATTENDED];
-    for (int64_t number = 0; number < heads_of(spec); number++) {
+    vkmat_status status = VKMAT_OK;
+    for (int64_t number = 0; number < heads_of(spec) && status == VKMAT_OK; number++) {
         head_read(&h, spec, number);
-        for (int64_t row = 0; row < rows_of(spec); row++) {
+        for (int64_t row = 0; row < rows_of(spec) && status == VKMAT_OK; row++) {
             attend_row(&h, row);
+            status = vm_pulse_beat((double)h.keys * (double)(h.width + h.v_width));
             for (int64_t c = 0; c < h.v_width; c++)
                 vm_element_set_bits(
                     output, line_offset(output, row) + c * output->stride[VM_ACROSS],
@@ -190,7 +192,7 @@ vkmat_status vm_ref_attention(const vm_attention_spec *spec)
         }
     }
     free(h.k);
-    return VKMAT_OK;
+    return status;
 }
 
 /* ---- The bound ----

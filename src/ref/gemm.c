@@ -25,7 +25,7 @@ static vkmat_status store_element(void *context, const vm_ref_matrix *product,
     vm_element_set_bits(product->d.view,
                         vm_plane_offset(&product->d, element->row, element->column),
                         vm_element_result(product, element));
-    return VKMAT_OK;
+    return vm_pulse_beat((double)product->spec->k + 16);
 }
 
 vkmat_status vm_ref_gemm(const vm_gemm_spec *spec)
@@ -38,13 +38,14 @@ vkmat_status vm_ref_gemm(const vm_gemm_spec *spec)
     VM_TRY(vm_ref_sums_create(spec, &workspace));
     vm_ref_matrix product;
     vm_ref_matrix_begin(spec, &product);
-    for (int64_t matrix = 0; matrix < spec->batch; matrix++) {
+    vkmat_status status = VKMAT_OK;
+    for (int64_t matrix = 0; matrix < spec->batch && status == VKMAT_OK; matrix++) {
         vm_ref_matrix_select(&product, matrix);
-        (void)vm_ref_matrix_visit(&product, workspace, all_of(spec->m), all_of(spec->n),
-                                  store_element, NULL);
+        status = vm_ref_matrix_visit(&product, workspace, all_of(spec->m), all_of(spec->n),
+                                     store_element, NULL);
     }
     free(workspace);
-    return VKMAT_OK;
+    return status;
 }
 
 /* ---- The check ---- */

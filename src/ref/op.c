@@ -26,12 +26,12 @@ int64_t vm_ref_as_signed(vkmat_type type, uint64_t bits)
 static void advance(vm_sink *sink)
 {
     vm_cursor_next(&sink->cursor);
-    if (++sink->position % PROGRESS_INTERVAL != 0 || !sink->tally)
+    if (++sink->position % PROGRESS_INTERVAL != 0)
         return;
-    const vkmat_check_options *options = sink->tally->options;
-    if (options)
-        sink->status = vm_progress(options->progress, options->progress_user, "checking",
-                                   (double)sink->position / (double)sink->end);
+    const vkmat_check_options *options = sink->tally ? sink->tally->options : NULL;
+    sink->status = options ? vm_progress(options->progress, options->progress_user, "checking",
+                                         (double)sink->position / (double)sink->end)
+                           : vm_pulse_beat(16.0 * PROGRESS_INTERVAL);
     if (sink->status != VKMAT_OK)
         sink->end = sink->position;
 }

@@ -131,23 +131,27 @@ static vm_complex result_at(const work *w, const vm_structured *c, int64_t i, in
     return rounded(total);
 }
 
-static void multiply(const work *w, int64_t matrix)
+static vkmat_status multiply(const work *w, int64_t matrix)
 {
     const vm_gemm_spec *spec = w->spec;
     vm_structured c = vm_structured_of(spec, VM_C, matrix);
     vm_structured d = vm_structured_of(spec, VM_D, matrix);
-    for (int64_t first = 0; first < spec->m; first += BLOCK)
-        for (int64_t j = 0; j < spec->n; j++)
+    for (int64_t first = 0; first < spec->m; first += BLOCK) {
+        for (int64_t j = 0; j < spec->n; j++) {
+            VM_TRY(vm_pulse_beat(4.0 * BLOCK * (double)spec->k));
             for (int64_t i = first; i < vm_min(first + BLOCK, spec->m); i++)
                 if (vm_in_triangle(d.structure, i, j))
                     vm_structured_set(&d, i, j, result_at(w, &c, i, j));
+        }
+    }
+    return VKMAT_OK;
 }
 
 /* ---- The solve ---- */
 
 /* By substitution. On either side, a line of the triangle times a line of the solution is an
  * element of the right-hand side, whose copy becomes the solution. */
-static void solve(const work *w, int64_t matrix)
+static vkmat_status solve(const work *w, int64_t matrix)
 {
     vm_operand inverted = vm_ref_inverted(w->spec);
     const lines *triangle = &w->factor[inverted];
@@ -156,6 +160,7 @@ static void solve(const work *w, int64_t matrix)
     bool forward = triangle->structure & VKMAT_LOWER;
     for (int64_t first = 0; first < x->count; first += BLOCK) {
         for (int64_t step = 0; step < x->length; step++) {
+            VM_TRY(vm_pulse_beat(4.0 * BLOCK * (double)step));
             int64_t at = forward ? step : x->length - 1 - step;
             vm_span known = forward ? (vm_span){0, at} : (vm_span){at + 1, x->length};
             for (int64_t side = first; side < vm_min(first + BLOCK, x->count); side++) {
@@ -169,6 +174,7 @@ static void solve(const work *w, int64_t matrix)
             }
         }
     }
+    return VKMAT_OK;
 }
 
 static bool make_room(work *w, vm_operand operand)
@@ -188,12 +194,13 @@ vkmat_status vm_ref_structured_gemm(const vm_gemm_spec *spec)
 {
     work w = {spec, .alpha = vm_ref_alpha(spec), .beta = vm_ref_beta(spec)};
     bool has_room = make_room(&w, VM_A) && make_room(&w, VM_B);
-    for (int64_t matrix = 0; has_room && matrix < spec->batch; matrix++) {
+    vkmat_status status = has_room ? VKMAT_OK : vm_out_of_memory();
+    for (int64_t matrix = 0; status == VKMAT_OK && matrix < spec->batch; matrix++) {
         load(&w.factor[VM_A], vm_structured_of(spec, VM_A, matrix));
         load(&w.factor[VM_B], vm_structured_of(spec, VM_B, matrix));
-        (vm_ref_is_solve(spec) ? solve : multiply)(&w, matrix);
+        status = (vm_ref_is_solve(spec) ? solve : multiply)(&w, matrix);
     }
     free(w.factor[VM_A].values);
     free(w.factor[VM_B].values);
-    return has_room ? VKMAT_OK : vm_out_of_memory();
+    return status;
 }

@@ -128,6 +128,18 @@ static vkmat_status interpret(const vkmat_device *device, const vm_step *step,
     return status;
 }
 
+typedef struct place {
+    const vkmat_plan *plan;
+    size_t step;
+} place;
+
+static vkmat_status report_place(const void *context)
+{
+    const place *at = context;
+    return vm_report_progress(at->plan->device, "running",
+                              (double)at->step / (double)at->plan->step_count);
+}
+
 static vkmat_status run_steps(const vkmat_plan *plan, const vm_backing *backing,
                               vm_traffic *traffic)
 {
@@ -136,12 +148,15 @@ static vkmat_status run_steps(const vkmat_plan *plan, const vm_backing *backing,
     for (size_t i = 0; i < plan->step_count; i++) {
         const vm_planned *planned = &plan->steps[i];
         bool is_main = !planned->run && planned->step.pipeline->module == plan->module;
-        VM_TRY(planned->run
-                   ? planned->run(planned->data)
-                   : interpret(plan->device, &planned->step, backing, is_main ? traffic : NULL));
+        vm_pulse pulse = {report_place, &(place){plan, i}};
+        vm_pulse *outer = vm_pulse_swap(&pulse);
+        vkmat_status status = planned->run ? planned->run(planned->data)
+                                           : interpret(plan->device, &planned->step, backing,
+                                                       is_main ? traffic : NULL);
+        vm_pulse_swap(outer);
+        VM_TRY(status);
         if (plan->step_count > 1)
-            VM_TRY(vm_report_progress(plan->device, "running",
-                                      (double)(i + 1) / (double)plan->step_count));
+            VM_TRY(report_place(&(place){plan, i + 1}));
     }
     return VKMAT_OK;
 }

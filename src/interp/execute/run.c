@@ -128,7 +128,7 @@ static void reset_shared(vm_machine *m)
 /* One workgroup can take minutes, so it too reports now and then, and can be cancelled. */
 static void run_workgroup(vm_machine *m)
 {
-    enum { OPS_BETWEEN_REPORTS = 1 << 14 };
+    enum { OPS_BETWEEN_REPORTS = 1 << 14, OPS_BETWEEN_BEATS = 64 };
     memset(m->lanes, 0, m->program->lanes * sizeof *m->lanes);
     m->active_count = 0;
     reschedule(m);
@@ -140,6 +140,8 @@ static void run_workgroup(vm_machine *m)
         (counting ? vm_run_counted : op->run)(m, op);
         if (ops % OPS_BETWEEN_REPORTS == 0 && m->status == VKMAT_OK)
             m->status = show_progress(m, 0);
+        if (ops % OPS_BETWEEN_BEATS == 1 && m->status == VKMAT_OK)
+            m->status = vm_pulse_beat(4.0 * OPS_BETWEEN_BEATS * m->program->lanes);
     }
 }
 
