@@ -215,8 +215,10 @@ outcome report_check(tool_session *session, const vkmat_report *report)
     char *description = NULL;
     TRY_LIBRARY(vkmat_report_describe(report, &description));
     say_lines(session, "check", description);
+    json_t *check = check_json(session, report);
+    json_add(session, check, "description", json_text(description));
+    report_json(session, "check", check);
     vkmat_free(description);
-    report_json(session, "check", check_json(session, report));
     if (!report->passed)
         return fail(CHECK_FAILED, "the check failed");
     return session->options.strict ? satisfy_strict(report) : SUCCESS;
