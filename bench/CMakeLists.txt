@@ -4,6 +4,9 @@ target_link_libraries(bench_bandwidth PRIVATE vkmat::vkmat vkmat_dep::jansson)
 add_executable(bench_calls calls.c)
 target_link_libraries(bench_calls PRIVATE vkmat::vkmat)
 
+add_executable(bench_small_product small_product.c)
+target_link_libraries(bench_small_product PRIVATE vkmat::vkmat)
+
 if(TARGET vkmat_blas)
   add_executable(bench_forwarding forwarding.c)
   target_link_libraries(bench_forwarding PRIVATE vkmat_blas ${CMAKE_DL_LIBS})

@@ -87,6 +87,12 @@ use_pinned_sdk() {
         -DPython3_EXECUTABLE="$sdk/bin/python3")
 }
 
+# Where a build that ./dev does not configure, such as pip's, finds the SDK.
+export_prefixes() {
+    prepend CMAKE_PREFIX_PATH "$volk_dir"
+    [[ ! -d $sdk ]] || prepend CMAKE_PREFIX_PATH "$sdk:$VKMAT_DEV_DIR/spirv-headers"
+}
+
 # select_sdk tool|tests. Once the pinned SDK exists, it is the one in use.
 select_sdk() {
     have "${CC:-cc}" || die 4 "no C compiler: install gcc or clang, or set CC"
@@ -96,6 +102,7 @@ select_sdk() {
         -DCMAKE_BUILD_TYPE=Release)
     if [[ -d $sdk ]] || ! system_will_do "$1"; then
         use_pinned_sdk
+        cmake_options+=(-DVKMAT_BUILD_PYTHON=ON)
     elif [[ ! -f $VKMAT_DEV_DIR/system-builds-tests ]]; then
         cmake_options+=(-DVKMAT_BUILD_TESTS=OFF)
     fi

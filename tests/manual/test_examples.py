@@ -39,6 +39,8 @@ ELSEWHERE = {
     # command: (what runs it, where its flags are defined)
     r"\./dev (test|lint|build)\b": (".ci/run", ["dev"]),
     r"\./dev bench\b": ("tests/bench/test_harness.py", ["bench/**/*.c", "bench/**/*.py"]),
+    r"\./dev wheel\b|pip install\b|eval ": ("tests/python/check_wheel.py", []),
+    r"python samples/generate\.py\b": ("tests/python/check_wheel.py", []),
     r"\./dev offline\b": ("tests/offline/test_compilers.py", ["scripts/dev/offline.sh", TOOL]),
     r'mpirun |LD_PRELOAD=".*liblapack': ("tests/blas/test_lapack.py", []),
     r"python3 -m venv .* install gguf |\S+ samples/llama_gguf\.py |\./dev exec sample_llama ": (
