@@ -5,13 +5,15 @@ find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/vkmat)
 file(MAKE_DIRECTORY ${package}/bin)
 
-Python3_add_library(vkmat_python MODULE
+Python3_add_library(vkmat_native MODULE
   native/device.c native/module.c native/operations.c native/queue.c native/view.c)
-target_compile_definitions(vkmat_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(vkmat_python PRIVATE vkmat::vkmat Threads::Threads)
-set_target_properties(vkmat_python PROPERTIES
+target_compile_definitions(vkmat_native PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(vkmat_native PRIVATE vkmat::vkmat Threads::Threads)
+set_target_properties(vkmat_native PROPERTIES
   OUTPUT_NAME _native SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
-add_dependencies(vkmat_python vkmat-run)
+# Were the tool a dependency of the module, its files could not be compiled until the tool is linked.
+add_custom_target(vkmat_python)
+add_dependencies(vkmat_python vkmat_native vkmat-run)
 
 if(NOT SKBUILD)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/vkmat vkmat/*.py*)
@@ -26,9 +28,9 @@ endif()
 # until ./dev wheel copies them in.
 set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 set_property(TARGET vkmat vkmat_glsl PROPERTY VERSION)
-set_target_properties(vkmat_python PROPERTIES INSTALL_RPATH ${origin}/lib)
+set_target_properties(vkmat_native PROPERTIES INSTALL_RPATH ${origin}/lib)
 set_target_properties(vkmat vkmat_glsl vkmat-run PROPERTIES
   INSTALL_RPATH ${origin}/../lib INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS vkmat_python LIBRARY DESTINATION vkmat)
+install(TARGETS vkmat_native LIBRARY DESTINATION vkmat)
 install(TARGETS vkmat vkmat_glsl vkmat-run
         LIBRARY DESTINATION vkmat/lib NAMELINK_SKIP RUNTIME DESTINATION vkmat/bin)
