@@ -22,8 +22,9 @@ static void print_help(FILE *file)
           file);
     for (size_t i = 0; i < COUNT(commands); i++)
         fprintf(file, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nAn operand is a .npy file, FILE.safetensors:TENSOR, a Matrix Market file, a text\n"
-          "table, or random:SHAPE[:TYPE]. @FILE stands for the arguments in FILE.\n\nTypes:",
+    fputs("\nAn operand is a .npy file, FILE:NAME in a .npz, .safetensors or .gguf file, a\n"
+          "Matrix Market file, a text table, or random:SHAPE[:TYPE]. @FILE stands for the\n"
+          "arguments in FILE.\n\nTypes:",
           file);
     for (int type = 1; vkmat_type_name((vkmat_type)type); type++)
         fprintf(file, " %s", vkmat_type_name((vkmat_type)type));

@@ -353,7 +353,9 @@ const tool_command op_command = {
                    "  gather TABLE INDICES [--to T]\n"
                    "The 2:4 sparse form, on the CPU:\n"
                    "  compress A [--prune] [-o VALUES --positions POSITIONS]\n"
-                   "  decompress VALUES POSITIONS [--columns K]\n",
+                   "  decompress VALUES POSITIONS [--columns K]\n\n"
+                   "softmax, argmax and the norms also take --to, and gather the options of cast.\n"
+                   "copy with --device cpu and -o converts between file formats.\n",
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,
     .takes = TAKES_DEVICE | TAKES_RUNNING | TAKES_RESULTS | TAKES_OUTPUT | TAKES_STATISTICS |

@@ -15,7 +15,8 @@ typedef struct probe_settings {
 
 static const option_spec options[] = {
     {"verify", NULL, parse_flag, offsetof(probe_settings, verify),
-     "run each cooperative-matrix tuple: is it right, how precise, and how fast?"},
+     "run each shape and type of the cooperative matrices (tensor cores): is it right, how "
+     "precise, and how fast?"},
     {0},
 };
 
