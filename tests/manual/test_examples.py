@@ -1,8 +1,8 @@
 """Every example in README.md and docs/ works, and every link leads somewhere.
 
 A page's blocks run in order in one temporary folder, which has links to the repository's samples/
-and tests/, and the files of manual_inputs.py that the page mentions. A block's tag says what
-becomes of it:
+and tests/, to this build as build/dev, and the files of manual_inputs.py that the page mentions. A
+block's tag says what becomes of it:
 
 sh           It runs, and must succeed. The commands in ELSEWHERE are left out.
 console      Each `$ ` command runs, and what is shown under it must be in its output, where `...`
@@ -38,6 +38,8 @@ TOOL = "samples/vkmat-run/*.c"
 ELSEWHERE = {
     # command: (what runs it, where its flags are defined)
     r"\./dev (test|lint|build)\b": (".ci/run", ["dev"]),
+    r"cmake (-S|--build) ": ("scripts/dev/sdk.sh", []),
+    r"\./dev exec sample_feed_forward ": ("tests/tool/test_gemm.py", []),
     r"\./dev bench\b": ("tests/bench/test_harness.py", ["bench/**/*.c", "bench/**/*.py"]),
     r"\./dev wheel\b|pip install\b|eval ": ("tests/python/check_wheel.py", []),
     r"python samples/generate\.py\b": ("tests/python/check_wheel.py", []),
@@ -52,10 +54,7 @@ ELSEWHERE = {
 # Pages whose examples are not yet in this form.
 EXEMPT = {
     "README.md",
-    "install.md",
-    "numerics.md",
     "performance.md",
-    "tool.md",
 }
 
 DEV = """#!/bin/sh
@@ -139,6 +138,7 @@ class Reader:
         for name in ("samples", "tests"):
             (folder / name).symlink_to(ROOT / name)
         (folder / "build").mkdir()
+        (folder / "build/dev").symlink_to(BUILD)
         (folder / "dev").write_text(DEV)
         (folder / "dev").chmod(0o755)
         words = set(re.findall(r"[\w.-]+", "".join(block.text for block in blocks(page))))
