@@ -34,6 +34,31 @@ void vm_complex_store(vm_array *array, vkmat_value index, vm_complex x)
     array->type = type;
 }
 
+/* ---- Variables ---- */
+
+vm_complex vm_complex_variable(vkmat_builder *b, vm_complex initial)
+{
+    vm_complex variable = {vkmat_ir_variable(b, initial.real)};
+    if (initial.imaginary.id)
+        variable.imaginary = vkmat_ir_variable(b, initial.imaginary);
+    return variable;
+}
+
+vm_complex vm_complex_get(vkmat_builder *b, vm_complex variable)
+{
+    vm_complex x = {vkmat_ir_load(b, variable.real)};
+    if (variable.imaginary.id)
+        x.imaginary = vkmat_ir_load(b, variable.imaginary);
+    return x;
+}
+
+void vm_complex_set(vkmat_builder *b, vm_complex variable, vm_complex x)
+{
+    vkmat_ir_store(b, variable.real, x.real);
+    if (variable.imaginary.id)
+        vkmat_ir_store(b, variable.imaginary, x.imaginary);
+}
+
 /* ---- Sums and products, in which an absent part is an exact zero ---- */
 
 static vkmat_value negated(vkmat_builder *b, vkmat_value x)

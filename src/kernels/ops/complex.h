@@ -13,6 +13,11 @@ typedef struct vm_complex {
 vm_complex vm_complex_load(vm_array *array, vkmat_value index, vkmat_type part);
 void vm_complex_store(vm_array *array, vkmat_value index, vm_complex x);
 
+/* A variable of this invocation, which has the parts that its initial value has. */
+vm_complex vm_complex_variable(vkmat_builder *b, vm_complex initial);
+vm_complex vm_complex_get(vkmat_builder *b, vm_complex variable);
+void vm_complex_set(vkmat_builder *b, vm_complex variable, vm_complex x);
+
 vm_complex vm_conjugate(vkmat_builder *b, vm_complex x);
 vm_complex vm_times_i(vkmat_builder *b, vm_complex x);
 vm_complex vm_complex_negate(vkmat_builder *b, vm_complex x);

@@ -145,7 +145,7 @@ typedef struct vm_blend_key {
 vm_op_emitter vm_emit_blend;
 
 /* A point solves for one column of X, in place, with a small lower triangle. */
-enum { VM_SOLVED_BYTES = 128 }; /* of a column, which stays in registers */
+enum { VM_SOLVED_BLOCK_BYTES = 128 }; /* the part of a column that is in registers at a time */
 typedef struct vm_substitute_push {
     uint32_t rows, x_stride, row_stride, column_stride;
 } vm_substitute_push;

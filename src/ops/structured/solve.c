@@ -7,15 +7,12 @@
 #include "base/arith.h"
 #include "ops/structured/task.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { X, TRIANGLE };
 
-static int64_t most_rows(const vm_composer *c)
-{
-    return VM_SOLVED_BYTES * 8 / vkmat_type_bits(c->working);
-}
+/* Below this size, a product between two halves is too little work for its dispatch. */
+enum { SMALL_ROWS = 64 };
 
 static vkmat_view rows_of(const vkmat_view *view, vm_span rows)
 {
@@ -90,7 +87,7 @@ static bool is_small(const vm_composer *c, const vkmat_view *a, const vkmat_view
 {
     int64_t steps = vm_rows(x) - 1;
     int64_t a_step = llabs(a->stride[a->rank - 2]) + llabs(a->stride[a->rank - 1]);
-    return steps < most_rows(c) && steps * a_step < vm_longest_core(&c->job, a->type) &&
+    return steps < SMALL_ROWS && steps * a_step < vm_longest_core(&c->job, a->type) &&
            steps * llabs(x->stride[x->rank - 2]) < vm_longest_core(&c->job, x->type);
 }
 
@@ -98,9 +95,9 @@ static bool is_small(const vm_composer *c, const vkmat_view *a, const vkmat_view
 
 /* Where the triangle is cut: at a multiple of a small one's size, so that few of those are partial
  * and the blocks stay aligned. */
-static int64_t middle_of(const vm_composer *c, int64_t size)
+static int64_t middle_of(int64_t size)
 {
-    return size <= most_rows(c) ? size / 2 : vm_round_up(size / 2, most_rows(c));
+    return size <= SMALL_ROWS ? size / 2 : vm_round_up(size / 2, SMALL_ROWS);
 }
 
 static vkmat_status solve_in_place(vm_composer *c, const vm_marked *a, const vkmat_view *x);
@@ -121,7 +118,7 @@ static vkmat_status solve_in_place(vm_composer *c, const vm_marked *a, const vkm
 {
     if (is_small(c, &a->view, x))
         return substitute(c, a, x);
-    int64_t middle = middle_of(c, vm_rows(x));
+    int64_t middle = middle_of(vm_rows(x));
     const vm_span halves[2] = {{0, middle}, {middle, vm_rows(x)}};
     vm_span first = halves[a->structure & VKMAT_UPPER ? 1 : 0];
     vm_span second = halves[a->structure & VKMAT_UPPER ? 0 : 1];
@@ -149,7 +146,7 @@ vkmat_status vm_add_solve(vm_composer *c, const vm_task *given)
     if (!is_ready)
         VM_TRY(vm_add_blend(c, &(vm_blend){{x}, task.b, task.alpha}));
     vm_text_append(vm_plan_explanation(c->job.plan),
-                   "solve: by halves, down to substitution in %" PRId64 " rows\n", most_rows(c));
+                   "solve: by halves, down to substitution in %d rows\n", SMALL_ROWS);
     c->job.main_work = 0;
     VM_TRY(solve_in_place(c, &task.a, &x));
     c->job.main_work = INT64_MAX;
