@@ -1,4 +1,4 @@
-"""Prints the table in docs/performance.md: what GPUs' compilers make of the default kernels."""
+"""Prints what GPUs' compilers make of the default kernels, which docs/performance.md sums up."""
 
 from __future__ import annotations
 

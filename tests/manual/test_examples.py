@@ -51,12 +51,6 @@ ELSEWHERE = {
     ),
 }
 
-# Pages whose examples are not yet in this form.
-EXEMPT = {
-    "README.md",
-    "performance.md",
-}
-
 DEV = """#!/bin/sh
 case $1 in
 run) shift; exec vkmat-run "$@" ;;
@@ -204,7 +198,7 @@ class Reader:
         self.c_program("example.c")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in EXEMPT], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path):
     reader = Reader(page, tmp_path)
     caller = Path(__file__).parent / "callers" / f"{page.stem}.c"
