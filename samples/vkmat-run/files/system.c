@@ -109,7 +109,7 @@ static char unfinished[LONGEST_PATH + 32];
 
 static void remove_unfinished(int signal_number)
 {
-    os_unlink(unfinished);
+    os_unlink(unfinished); /* NOLINT(bugprone-signal-handler): it is unlink, which is safe here */
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }

@@ -98,6 +98,6 @@ vkmat_status vm_add_complex_product(vm_composer *c, const vm_task *task);
 /* The bytes of scratch memory that the last takes, beside those of its GEMM. */
 int64_t vm_complex_scratch(const vm_composer *c, const vm_task *task);
 
-vkmat_status vm_add_solve(vm_composer *c, const vm_task *task);
+vkmat_status vm_add_solve(vm_composer *c, const vm_task *given);
 
 #endif
