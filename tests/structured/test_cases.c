@@ -1,5 +1,6 @@
 /* What random trials would seldom meet: each kernel's way of skipping, memory, and refusals. */
 #define _DEFAULT_SOURCE
+#include "kernels/ops/kernels.h"
 #include "structured/trial.h"
 
 #include <stdlib.h>
@@ -140,13 +141,36 @@ static void the_products_of_a_solve_share_their_scratch_memory(void **state)
 {
     (void)state;
     vkmat_device *device = OPEN(.name = "emu:rdna3");
-    trial t = of_type(VKMAT_C64, 64, 4, 64);
+    trial t = of_type(VKMAT_C64, 256, 4, 256);
     t.a.structure = VKMAT_LOWER | VKMAT_INVERSE;
     t.kernel = "tiled:8x8x4/4x4";
     trial_outcome outcome = run_trial(device, t);
-    assert_int_equal(outcome.scratch, 2 * 32 * 4 * 8); /* the largest product's, alone */
+    assert_int_equal(outcome.scratch, 2 * 128 * 4 * 8); /* the largest product's, alone */
     assert_string_equal(outcome.kernel, t.kernel);
     assert_null(strstr(strstr(outcome.explanation, "taken") + 1, "taken"));
+    vkmat_device_close(device);
+}
+
+/* The kernel holds 128 bytes of a column at a time, and is given at most 64 rows. */
+static void solves_end_on_either_side_of_a_block_and_a_leaf(void **state)
+{
+    (void)state;
+    static const vkmat_type types[] = {VKMAT_F32, VKMAT_F64, VKMAT_C64, VKMAT_C128};
+    vkmat_device *device = OPEN(.name = "emu:rdna3");
+    for (size_t i = 0; i < COUNT(types); i++) {
+        int64_t block = VM_SOLVED_BLOCK_BYTES * 8 / vkmat_type_bits(types[i]);
+        const int64_t sizes[] = {1, block - 1, block, block + 1, 63, 64, 65, 129};
+        for (int way = 0; way < 4 * (int)COUNT(sizes); way++) {
+            int64_t size = sizes[way / 4];
+            bool on_left = way & 1;
+            trial t = of_type(types[i], on_left ? size : 2, on_left ? 2 : size, size);
+            (on_left ? &t.a : &t.b)->structure =
+                VKMAT_INVERSE | (way & 2 ? VKMAT_UPPER : VKMAT_LOWER);
+            t.in_place = true;
+            t.kernel = "tiled:8x8x4/4x4";
+            run_trial(device, t);
+        }
+    }
     vkmat_device_close(device);
 }
 
@@ -190,6 +214,36 @@ static void the_other_triangle_of_a_host_matrix_is_not_touched(void **state)
     }
 }
 
+static void a_factor_that_is_a_triangular_d_is_read_in_full(void **state)
+{
+    (void)state;
+    vkmat_device *device = OPEN(.name = "emu:rdna3");
+    for (int way = 0; way < 4; way++) {
+        trial t = of_type(VKMAT_F32, 5, 5, 5);
+        (way & 1 ? &t.a : &t.b)->structure = VKMAT_LOWER;
+        t.d.structure = VKMAT_LOWER;
+        t.in_place = true;
+        t.on_host = way & 2;
+        run_trial(device, t);
+    }
+    vkmat_device_close(device);
+}
+
+static void a_triangle_may_be_of_a_type_without_a_zero(void **state)
+{
+    (void)state;
+    uint8_t a[] = {127, 0xFF, 128, 129}; /* 1, NaN, 2 and 4 */
+    float b[] = {3, 5}, d[2];
+    vkmat_device *device = OPEN(.name = "emu:rdna3");
+    assert_ok(vkmat_gemm(
+        device, &(vkmat_gemm_args)VKMAT_GEMM_ARGS(.a = vkmat_host_matrix(a, VKMAT_E8M0, 2, 2),
+                                                  .a_structure = VKMAT_LOWER,
+                                                  .b = vkmat_host_matrix(b, VKMAT_F32, 2, 1),
+                                                  .d = vkmat_host_matrix(d, VKMAT_F32, 2, 1))));
+    assert_memory_equal(d, ((float[]){3, 26}), sizeof d);
+    vkmat_device_close(device);
+}
+
 static void a_triangle_beyond_the_budget_is_refused(void **state)
 {
     (void)state;
@@ -207,7 +261,7 @@ static void a_triangle_beyond_the_budget_is_refused(void **state)
 static void solves_compile_ahead_and_go_on_a_stream(void **state)
 {
     (void)state;
-    enum { SIZE = 40 };
+    enum { SIZE = 72 };
     static float a[SIZE][SIZE], x[SIZE];
     for (int i = 0; i < SIZE; i++) {
         x[i] = 1;
@@ -286,7 +340,10 @@ int main(void)
         cmocka_unit_test(a_complex_matrix_is_not_copied_to_multiply_a_vector),
         cmocka_unit_test(scratch_memory_follows_the_budget),
         cmocka_unit_test(the_products_of_a_solve_share_their_scratch_memory),
+        cmocka_unit_test(solves_end_on_either_side_of_a_block_and_a_leaf),
         cmocka_unit_test(the_other_triangle_of_a_host_matrix_is_not_touched),
+        cmocka_unit_test(a_factor_that_is_a_triangular_d_is_read_in_full),
+        cmocka_unit_test(a_triangle_may_be_of_a_type_without_a_zero),
         cmocka_unit_test(a_triangle_beyond_the_budget_is_refused),
         cmocka_unit_test(solves_compile_ahead_and_go_on_a_stream),
         cmocka_unit_test(nonsense_is_refused_by_name),

@@ -33,6 +33,12 @@ static void copy_triangle(vkmat_view source, vkmat_view target, uint32_t structu
     }
 }
 
+/* A factor that is D itself is absent from the spec, and all of it is read. */
+static bool d_is_a_factor(const vm_gemm_spec *spec)
+{
+    return spec->k && !(spec->view[VM_A].type && spec->view[VM_B].type);
+}
+
 vkmat_status vm_borrow_triangles(vm_gemm_spec *spec, bool reads_d, vm_triangle_copies *copies)
 {
     for (vm_operand operand = VM_A; operand < VM_OPERAND_COUNT; operand++) {
@@ -45,7 +51,9 @@ vkmat_status vm_borrow_triangles(vm_gemm_spec *spec, bool reads_d, vm_triangle_c
         copy.host = copies->memory[operand] = bytes <= SIZE_MAX ? calloc(1, (size_t)bytes) : NULL;
         if (!copy.host)
             return vm_out_of_memory();
-        if (operand != VM_D || reads_d)
+        if (operand == VM_D && d_is_a_factor(spec))
+            vm_view_copy(view, &copy);
+        else if (operand != VM_D || reads_d)
             copy_triangle(*view, copy, structure);
         copies->given[operand] = *view;
         *view = copy;

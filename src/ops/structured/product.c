@@ -13,6 +13,12 @@ static bool needs_copy(const vm_marked *factor, const vm_task *task)
     return factor->structure || vm_views_identical(&factor->view, &task->d.view);
 }
 
+/* A type that nothing is rounded to has no zero for the other triangle. */
+static vkmat_type type_of_copy(const vm_marked *factor)
+{
+    return vm_type_takes_results(factor->view.type) ? factor->view.type : VKMAT_F32;
+}
+
 /* The copy keeps the factor's type and order, and so the kernels that suit them. */
 static vkmat_status make_plain(vm_composer *c, const vm_task *task, vm_marked *factor)
 {
@@ -21,7 +27,7 @@ static vkmat_status make_plain(vm_composer *c, const vm_task *task, vm_marked *f
     bool turns = vm_is_by_columns(&factor->view);
     vm_marked given = turns ? vm_marked_transposed(*factor) : *factor;
     vkmat_view dense;
-    VM_TRY(vm_write_out(c, &given, given.view.type, &dense));
+    VM_TRY(vm_write_out(c, &given, type_of_copy(&given), &dense));
     *factor = (vm_marked){turns ? vkmat_transposed(dense) : dense};
     return VKMAT_OK;
 }
@@ -54,8 +60,8 @@ static int64_t scratch_for(const vm_composer *c, const vm_task *task)
 {
     if (vm_type_is_complex(c->working))
         return vm_complex_scratch(c, task);
-    return needs_copy(&task->a, task) * bytes_of(task->a.view, task->a.view.type) +
-           needs_copy(&task->b, task) * bytes_of(task->b.view, task->b.view.type) +
+    return needs_copy(&task->a, task) * bytes_of(task->a.view, type_of_copy(&task->a)) +
+           needs_copy(&task->b, task) * bytes_of(task->b.view, type_of_copy(&task->b)) +
            !!task->d.structure * bytes_of(task->d.view, c->sum);
 }
 

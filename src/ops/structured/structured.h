@@ -17,7 +17,8 @@ typedef struct vm_triangle_copies {
     void *memory[VM_OPERAND_COUNT];
 } vm_triangle_copies;
 
-/* Puts the copies in the spec. `copies` starts zeroed, and is returned even after a failure. */
+/* Puts the copies in the spec, from which the inputs that are D have been taken. `copies` starts
+ * zeroed, and is returned even after a failure. */
 vkmat_status vm_borrow_triangles(vm_gemm_spec *spec, bool reads_d, vm_triangle_copies *copies);
 /* With `status` VKMAT_OK it writes D's triangle. It frees the copies, and returns the status. */
 vkmat_status vm_return_triangles(const vm_gemm_spec *spec, vm_triangle_copies *copies,
