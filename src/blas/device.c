@@ -1,5 +1,6 @@
 /* Once open, the device stays open: at exit other threads may still be inside a product, and the
  * driver may already be unloaded. */
+#define _GNU_SOURCE /* pthread_getattr_np */
 #include "blas/device.h"
 
 #include "blas/log.h"
@@ -10,14 +11,15 @@
 #include <vkmat/device.h>
 #include <vkmat/gemm.h>
 
-static pthread_once_t opening = PTHREAD_ONCE_INIT;
+static pthread_once_t looking = PTHREAD_ONCE_INIT, opening = PTHREAD_ONCE_INIT;
 static vkmat_device *device;
-static atomic_bool wanted, abandoned;
+static bool has_gpu;
+static atomic_bool is_looking, wanted, abandoned;
 
 /* The driver's threads are gone. A child that forked before the first use opens its own device. */
 static void enter_child(void)
 {
-    abandoned = wanted;
+    abandoned = is_looking || wanted;
 }
 
 __attribute__((constructor)) static void watch_for_forks(void)
@@ -30,6 +32,49 @@ static void explain_failure(const char *cause)
     static atomic_flag explained = ATOMIC_FLAG_INIT;
     if (vm_blas_log_level >= 2 && !atomic_flag_test_and_set(&explained))
         (void)fprintf(stderr, "vkmat_blas: forwarding: %s\n", cause);
+}
+
+static void look_for_gpu(void)
+{
+    is_looking = true;
+    vkmat_target *target = NULL;
+    for (uint32_t index = 0; !has_gpu; index++) {
+        vkmat_status status = vkmat_probe(index, &target);
+        if (status != VKMAT_OK)
+            explain_failure(vkmat_error_message());
+        if (status != VKMAT_OK || !target)
+            break;
+        has_gpu = vkmat_target_kind(target) != VKMAT_DEVICE_SOFTWARE;
+        vkmat_target_destroy(target);
+    }
+    is_looking = false;
+}
+
+bool vm_blas_has_gpu(void)
+{
+    if (!abandoned)
+        pthread_once(&looking, look_for_gpu);
+    return has_gpu;
+}
+
+static size_t stack_size(void)
+{
+    pthread_attr_t thread;
+    size_t size = SIZE_MAX;
+    if (pthread_getattr_np(pthread_self(), &thread) == 0) {
+        pthread_attr_getstacksize(&thread, &size);
+        pthread_attr_destroy(&thread);
+    }
+    return size;
+}
+
+/* Building and compiling a kernel for lavapipe takes about 100 KiB; OpenBLAS runs in 32. */
+bool vm_blas_has_stack_for_driver(void)
+{
+    static _Thread_local size_t size;
+    if (!size)
+        size = stack_size();
+    return size >= (size_t)256 * 1024;
 }
 
 static void open_device(void)

@@ -52,6 +52,7 @@ __attribute__((destructor)) static void finish(void)
         [VM_NOT_YET] = "forwarded: too little to gain yet for opening a device",
         [VM_NO_GPU] = "forwarded: there is no GPU",
         [VM_ROUNDING_MODE] = "forwarded: the rounding mode is not to nearest",
+        [VM_SMALL_STACK] = "forwarded: the thread's stack is too small for a driver",
         [VM_DEVICE_FAILED] = "forwarded: the device could not do it",
     };
     unsigned long long totals[2] = {0};

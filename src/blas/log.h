@@ -12,6 +12,7 @@ typedef enum vm_outcome {
     VM_NOT_YET,
     VM_NO_GPU,
     VM_ROUNDING_MODE,
+    VM_SMALL_STACK,
     VM_DEVICE_FAILED,
     VM_OUTCOME_COUNT
 } vm_outcome;

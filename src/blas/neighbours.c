@@ -5,9 +5,37 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- The list of libraries. A fork during a walk would leave glibc's lock shut in the child. */
+
+static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
+
+static void start_walking(void)
+{
+    pthread_mutex_lock(&walking);
+}
+
+static void stop_walking(void)
+{
+    pthread_mutex_unlock(&walking);
+}
+
+__attribute__((constructor)) static void keep_forks_out_of_walks(void)
+{
+    pthread_atfork(start_walking, stop_walking, stop_walking);
+}
+
+static int walk_libraries(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
+{
+    start_walking();
+    int result = dl_iterate_phdr(visit, data);
+    stop_walking();
+    return result;
+}
 
 /* ---- The caller's own BLAS. Plug-ins may each bring one, so it depends on who calls. ---- */
 
@@ -67,22 +95,24 @@ static void *defined_anywhere(const char *symbol, const void *wrapper)
 {
     void *address = NULL;
     nth_library nth = {0};
-    for (size_t i = 1; !address && dl_iterate_phdr(copy_nth_path, &nth); nth.left = i++)
+    for (size_t i = 1; !address && walk_libraries(copy_nth_path, &nth); nth.left = i++)
         address = nth.path[0] ? defined_for(nth.path, symbol, wrapper) : NULL;
     return address;
 }
 
 /* The dynamic linker's own order. A call through a pointer or from generated code can come from a
- * place that links no BLAS, and then any will do. */
-static vm_blas_function *look_up(const char *symbol, const void *caller, bool *is_for_all)
+ * place that links no BLAS, and then any will do. But not for a batch: the OpenBLAS in NumPy's
+ * wheels has 64-bit integers and yet exports that routine under its plain names. */
+static vm_blas_function *look_up(const vm_entry *name, const void *caller, bool *is_for_all)
 {
+    const char *symbol = name->symbol;
     void *address = dlsym(RTLD_NEXT, symbol);
     *is_for_all = address != NULL;
     const void *wrapper = address ? NULL : wrapper_of(symbol, caller);
     Dl_info place;
     if (!address && dladdr(caller, &place))
         address = defined_for(place.dli_fname, symbol, wrapper);
-    if (!address)
+    if (!address && vm_routines[name->routine].family != VM_GEMM_BATCH)
         address = defined_anywhere(symbol, wrapper);
     /* It must outlive the plug-in that loaded it. */
     if (address && dladdr(address, &place))
@@ -97,7 +127,7 @@ static vm_neighbour best_neighbour(const vm_entry *entry, const void *caller, bo
 {
     const vm_entry *name = NULL;
     for (size_t rank = 0; (name = vm_blas_stand_in(entry, rank)); rank++) {
-        vm_blas_function *function = look_up(name->symbol, caller, is_for_all);
+        vm_blas_function *function = look_up(name, caller, is_for_all);
         *is_for_all &= name == entry;
         if (function)
             return (vm_neighbour){function, name};
@@ -119,7 +149,7 @@ vm_neighbour vm_blas_neighbour(vm_entry *entry, const void *caller)
         return known->neighbour;
     /* Where there was no BLAS, a library that has been loaded since may be one. */
     unsigned long long loads = 0;
-    dl_iterate_phdr(copy_load_count, &loads);
+    walk_libraries(copy_load_count, &loads);
     if (known && known->loads == loads)
         return known->neighbour;
     bool is_for_all = false;

@@ -66,15 +66,17 @@ static vm_outcome weigh(const vm_cost *cost, vm_place host, vm_place *device)
         if (seconds_forgone < seconds_before_opening)
             return VM_NOT_YET;
     }
+    if (host == VM_IN_NEIGHBOUR && !device_is_named && !vm_blas_has_gpu())
+        return VM_NO_GPU;
     if (!vm_blas_open_device(device) || vm_blas_keeps_failing(cost, *device))
         return VM_DEVICE_FAILED;
-    if (*device == VM_ON_SOFTWARE_DRIVER && host == VM_IN_NEIGHBOUR && !device_is_named)
-        return VM_NO_GPU;
     return gain(cost, host, *device) > 0 ? VM_ON_DEVICE : VM_NO_GAIN;
 }
 
 static vm_outcome try_device(const vm_matrices *product, const vm_cost *cost, vm_place host)
 {
+    if (!vm_blas_has_stack_for_driver())
+        return VM_SMALL_STACK;
     vm_place device = VM_ON_DISCRETE_GPU;
     vm_outcome outcome = threshold < 0                  ? weigh(cost, host, &device)
                          : vm_blas_open_device(&device) ? VM_ON_DEVICE

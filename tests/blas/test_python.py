@@ -124,6 +124,24 @@ def test_a_device_is_never_tried_beside_a_blas_that_is_fast_enough(tmp_path):
     assert places(tmp_path, 1e-5, 1, ["zgemm"], order=128) == ["H" * 10]
 
 
+def test_a_software_driver_that_is_not_wanted_leaves_no_threads(tmp_path):
+    """They would hang the exit of a forked child."""
+    code = SIMULATED.format(order=512, routines=["sgemm"])
+    done = python(
+        code + "import os; print(len(os.listdir('/proc/self/task')))",
+        tmp_path,
+        LD_PRELOAD=f"{PRELOAD['LD_PRELOAD']}:{os.environ['SIMULATION']}",
+        VKMAT_BLAS_MIN_FLOPS="",
+        VKMAT_DEVICE="",
+        HOST_SECONDS="1",
+        DEVICE_SECONDS="0.1",
+    )
+    if "ran on the device" in done.stderr and not re.search("llvmpipe|SwiftShader", done.stderr):
+        pytest.skip("there is a GPU")
+    assert "forwarded: there is no GPU" in done.stderr
+    assert done.stdout.split() == ["H" * 10, "1"]
+
+
 EVERY_NAME = """
 from ctypes import *
 import numpy as np

@@ -80,7 +80,8 @@ def test_forwards_to_the_next_blas(scope):
     assert run(f"{scope} gemm", VKMAT_DEVICE="cpu").stdout == ""
 
 
-def test_a_batch_goes_to_the_gemm_of_a_blas_without_batches():
+def test_a_batch_goes_to_the_gemm_of_a_blas_that_is_not_the_callers():
+    assert run("global batch", VKMAT_BLAS_MIN_FLOPS="").stdout == "other batch\n"
     assert run("local batch", VKMAT_BLAS_MIN_FLOPS="").stdout == "other sgemm\n" * 2
 
 
@@ -126,3 +127,12 @@ def test_a_child_forked_early_opens_its_own_device():
 def test_a_child_forked_late_forwards():
     done = run("global gemm child gemm")
     assert (done.stdout, counts(done)) == ("other sgemm\n", [(2, 0)])
+
+
+def test_forking_while_another_thread_is_in_a_call():
+    assert run("forks", VKMAT_BLAS_MIN_FLOPS="", VKMAT_BLAS_LOG="0").stderr.count("slow loop") == 1
+
+
+def test_a_thread_with_a_small_stack_forwards():
+    done = run("small-stack", VKMAT_BLAS_LOG="2")
+    assert "1 forwarded: the thread's stack is too small" in done.stderr

@@ -7,6 +7,7 @@
 #include <fenv.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -232,6 +233,46 @@ static void gemm_in_child(void)
     require(child > 0 && waitpid(child, &status, 0) == child && status == 0, "the child");
 }
 
+static atomic_bool is_done;
+
+static void *keep_calling(void *unused)
+{
+    while (!is_done)
+        doubles();
+    return unused;
+}
+
+/* No lock that the other thread held may stay locked in a child. */
+static void forks_beside_a_thread(void)
+{
+    pthread_t thread;
+    doubles();
+    require(pthread_create(&thread, NULL, keep_calling, NULL) == 0, "pthread_create");
+    for (int i = 0; i < 200; i++)
+        gemm_in_child();
+    is_done = true;
+    pthread_join(thread, NULL);
+}
+
+static void *small_work(void *unused)
+{
+    batch();
+    return unused;
+}
+
+static void on_a_small_stack(void)
+{
+    pthread_t thread;
+    pthread_attr_t options;
+    size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN);
+    require(pthread_attr_init(&options) == 0 &&
+                pthread_attr_setstacksize(&options, least + 32768) == 0 &&
+                pthread_create(&thread, &options, small_work, NULL) == 0,
+            "pthread_create");
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&options);
+}
+
 static void load_globally(void)
 {
     require(dlopen(getenv("OTHER_BLAS"), RTLD_NOW | RTLD_GLOBAL), "dlopen");
@@ -265,6 +306,8 @@ int main(int argc, char **argv)
         {"rounding", rounding},
         {"plugins", plugins},
         {"sse", rounding_of_sse_alone},
+        {"forks", forks_beside_a_thread},
+        {"small-stack", on_a_small_stack},
         {NULL, NULL},
     };
     for (int i = 1; i < argc; i++) {
