@@ -1,6 +1,6 @@
 """Answers a question with SmolLM2-135M-Instruct, wholly on the device: generate.py [QUESTION]
 
-Needs the packages vkmat, huggingface_hub, safetensors and tokenizers.
+Needs the packages vkmat, huggingface_hub, safetensors and tokenizers 1.0 or later.
 """
 
 import json
@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 config = json.loads(Path(hf_hub_download(MODEL, "config.json")).read_bytes())
-tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
 stored = load_file(hf_hub_download(MODEL, "model.safetensors"))
 weights = {name: vkmat.asarray(stored.pop(name)) for name in list(stored)}  # in bfloat16
 

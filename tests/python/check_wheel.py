@@ -59,7 +59,7 @@ def user(tmp_path_factory):
 @pytest.fixture(scope="module")
 def newest(tmp_path_factory):
     user = User(NEWEST, tmp_path_factory.mktemp("newest"))
-    user.install(WHEEL, "huggingface_hub", "safetensors", "tokenizers")
+    user.install(WHEEL, "huggingface_hub", "safetensors", "tokenizers>=1")
     return user
 
 
