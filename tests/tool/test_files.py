@@ -219,6 +219,12 @@ def test_numpy_and_gzip_read_what_is_packed(tool):
     same(np.loadtxt(tool.write(CUBE[0], "a.txt.gz"), "i8"), CUBE[0])
 
 
+@pytest.mark.parametrize("name", ["a\\b", "__MACOSX/a"])
+def test_a_name_that_could_not_be_read_back_is_not_written(tool, name):
+    assert "cannot name" in tool.refusal("op", "copy", CUBE, "--device=cpu", "-o", "a.npz:" + name)
+    assert not list(tool.folder.glob("*npz*"))
+
+
 def test_every_format_may_be_packed(tool):
     tool.safetensors("m", {"v": ("U8", np.ones(2, "u1")), "w": ("F32", np.ones((2, 3), "f4"))})
     plain = {
@@ -248,6 +254,8 @@ BAD_PACKED = {
     "scipy.io.mmwrite": zipped(dict.fromkeys(["data.npy", "format.npy", "shape.npy"], GOOD)),
     "within an archive": zipped({"a.npz": zipped({"a.npy": GOOD})}),
     "tar archive": tarred(),
+    "the archive is empty": zipped({}),
+    "FILE.zip:NAME": zipped({"a.csv": "1", "b.csv": "2"}),
 }
 
 

@@ -35,6 +35,10 @@ SPELLINGS = {
     "R after a subset": "V1\tV2\tV3\n7\t1.5\t-2\t1234.5\n3\t0.25\t5\t6\n",
     "R with names": "V1 V2 V3\nx 1.5 -2 1234.5\ny 0.25 5 6\n",
     "pandas with two indices": ",,a,b,c\n0,0,1.5,-2,1234.5\n0,1,0.25,5,6\n",
+    "pandas after a filter": ",0,1,2\n7,1.5,-2.0,1234.5\n3,0.25,5.0,6.0\n",
+    "pandas with spaces in labels": ",a,b c,d\nNew York,1.5,-2,1234.5\nLe Mans,0.25,5,6\n",
+    "pandas with times": ",a,b,c\n2030-01-01 10:00,1.5,-2,1234.5\n2030-01-01 11:00,0.25,5,6\n",
+    "R with decimal commas": 'V1 V2 V3\n"x, y" 1,5 -2 1234,5\nz 0,25 5 6\n',
     "a title one word short": "My weights\n1.5 -2 1234.5\n0.25 5 6\n",
     "a margin": "Title,,,\n,1.5,-2,1234.5\n,0.25,5,6\n",
     "Octave": OCTAVE + "matrix \n# rows: 2\n# columns: 3\n 1.5 -2 1234.5\n 0.25 5 6\n\n\n",
@@ -68,6 +72,11 @@ REFUSALS = {
     OCTAVE + "matrix\n# ndims: 3\n 1 1 1\n 5\n": "with ndims",
     OCTAVE + "scalar\n1\n\n\n# name: B\n# type: scalar\n2\n": "several variables",
     OCTAVE + "matrix\n# rows: 2\n# columns: 2\n 1 2\n": "say 2x2, but its numbers are 1x2",
+    "1,2\n3,NA\n": "'NA' is not a number; write a missing value as nan",
+    "<NA>,<NA>\n3,4\n": "line 1, column 1: '<NA>' is not a number",
+    "True,False\n": "'True' is not a number; --type bool",
+    "1.5,2;3\n": "line 1, column 1: '1.5,2' is not a number",
+    ",0,1,2\n": "no row of numbers",
     "1e39,2\n": "1e39 is beyond the range of f32",
     "a,b\n": "no row of numbers",
     "\n# nothing\n": "no numbers",
@@ -139,6 +148,9 @@ DOUBTS = {
     '"7" 5\n"3" 7\n': (LABELS, 1, [[5], [7]]),
     ",a\n#1,5\nx,7\n": (LABELS, 1, [[5], [7]]),
     "Title\n1,2\n2,5\n": (LABELS, 0, [[1, 2], [2, 5]]),
+    "#1,5\n#2,6\n3,7\n": (LABELS, 1, [[5], [6], [7]]),
+    "2019,2020,2021\n3,4,7\n": (HEADER, 1, [[3, 4, 7]]),
+    "-1,5\n6,25e-2\n": ("--decimal", "comma", [[-1.5], [0.0625]]),
     "1,5\n3,25\n": ("--decimal", "comma", [[1.5], [3.25]]),
 }
 
@@ -150,6 +162,25 @@ def test_a_doubt_is_mentioned_with_the_flag_that_settles_it(tool, text):
     assert table.tolist() != meant
     assert flag in said
     assert tool.read("a.csv", flag, value).tolist() == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "value"),
+    [
+        (",a\nrun 1,5\n", (), 5),
+        ("V1\nrun 1,5\n", (), 1.5),
+        ("run 1,2.5\n", (LABELS, 1), 2.5),
+        ("run 1,5\n", (LABELS, 1, "--decimal", "point"), 5),
+        ("run 1,5\n", (LABELS, 1, "--decimal", "comma"), 1.5),
+        ("run 1,234\n", (LABELS, 1, "--decimal", "point"), 1234),
+    ],
+)
+def test_a_space_in_a_label_is_no_delimiter(tool, text, options, value):
+    assert tool.read(tool.file("a.csv", text), *options).tolist() == [[value]]
+
+
+def test_a_comma_that_could_end_a_label_is_mentioned(tool):
+    assert "--decimal point" in tool.read_aloud(tool.file("a.csv", "run 1,5\n"), LABELS, 1)[1]
 
 
 def test_flags_keep_every_cell_without_a_word(tool):
@@ -167,6 +198,8 @@ def test_flags_keep_every_cell_without_a_word(tool):
         "\ufeff1.5\n0e-60\n",
         "# a b\n1.5 2\n\n3.5 4\n\n",
         " 1.5e+00 2.0e+00\n 3.5e+00 4.0e+00\n",
+        "####\n%% a b\n1.5 2\n",
+        OCTAVE + "bool matrix\n# rows: 1\n# columns: 2\n 0 1\n",
         OCTAVE + "matrix\n# rows: 2\n# columns: 1\n 0\n 1\n\n\n",
     ],
 )
@@ -188,6 +221,11 @@ def test_complex_tables(tool, text):
     assert_array_equal(tool.read("a.csv", "--type=c128"), values, strict=True)
     assert "it is complex" in tool.unreadable("a.csv", "--type=f64")
     assert_array_equal(np.loadtxt(tool.write(values, "b.txt"), complex, ndmin=2), values)
+
+
+def test_complex_numbers_with_decimal_commas(tool):
+    name = tool.file("a.csv", '"";"V1";"V2"\n"1";1,5-2i;0+0,25i\n')
+    assert tool.read(name).tolist() == [[1.5 - 2j, 0.25j]]
 
 
 def test_integers_come_straight_from_their_digits(tool):

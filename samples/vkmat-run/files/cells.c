@@ -31,13 +31,18 @@ static bool is_comment(const char *line)
     return (*line == '#' || *line == '%') && !is_spreadsheet_error(line);
 }
 
-bool cell_is_data(const char *cell)
+bool cell_is_missing(const char *cell)
 {
-    static const char *const words[] = {"na", "n/a", "null", "none", "?", "-", "true", "false"};
+    static const char *const words[] = {"na", "<na>", "n/a", "null", "none", "?", "-"};
     for (size_t i = 0; i < COUNT(words); i++)
         if (equals_folded(cell, words[i]))
             return true;
-    if (is_number(cell) || is_spreadsheet_error(cell))
+    return is_spreadsheet_error(cell);
+}
+
+bool cell_is_data(const char *cell)
+{
+    if (is_number(cell) || is_truth_value(cell) || cell_is_missing(cell))
         return true;
     /* It starts like a number and has no word in it. */
     const char *start = cell + strspn(cell, "+-.,([$' ");
@@ -65,10 +70,10 @@ size_t row_first_filled(const table_row *row)
     return column;
 }
 
-bool row_counts_from_zero(const table_row *row, size_t first_column)
+bool row_counts_from(const table_row *row, size_t first_column, size_t start)
 {
     for (size_t column = first_column; column < row->count; column++)
-        if (!spells(row->cells[column], column - first_column))
+        if (!spells(row->cells[column], start + column - first_column))
             return false;
     return true;
 }
@@ -139,6 +144,34 @@ static bool has_parting_space(const char *line)
     return false;
 }
 
+/* Whether some comma, outside quotes and comments, cannot be part of a number. */
+static bool has_parting_comma(const char *text, decimal_mark decimal)
+{
+    for (const char *line = text; *line; line = after_line(line)) {
+        bool quoted = false;
+        for (const char *c = is_comment(line) ? "" : line; *c && *c != '\n'; c++) {
+            quoted ^= *c == '"';
+            if (*c != ',' || quoted)
+                continue;
+            size_t digits = strspn(c + 1, DIGITS);
+            bool is_decimal =
+                decimal != DECIMAL_POINT && c[1 + digits] != '.' && c[1 + digits] != ',';
+            if (c == line || !strchr(DIGITS, c[-1]) || !digits || (!is_decimal && digits != 3))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A label may have spaces in it: "run 1,5" is 5 under ",a", but 1.5 under "V1". */
+static char labelled_delimiter(const char *text, const char *last, decimal_mark decimal)
+{
+    char delimiter = line_delimiter(last, decimal);
+    if (delimiter != ' ' || decimal == DECIMAL_COMMA || last[strcspn(last, ",\n")] != ',')
+        return delimiter;
+    return has_parting_comma(text, decimal) ? ',' : ' ';
+}
+
 static char stronger(char one, char other)
 {
     if (one && (!other || strchr(DELIMITERS, one) < strchr(DELIMITERS, other)))
@@ -165,7 +198,7 @@ static char find_delimiter(const char *text, decimal_mark decimal)
         delimiter = stronger(delimiter, line_delimiter(line, decimal));
     }
     if (!found_numbers)
-        delimiter = line_delimiter(last, decimal);
+        delimiter = labelled_delimiter(text, last, decimal);
     if (delimiter == '\t' && spaced)
         return ' ';
     if (delimiter)
@@ -278,11 +311,12 @@ static outcome cut_rows(cell_cutter *cutter, bool has_labels, table_grid *grid)
 {
     for (char **cells = grid->cells; *cutter->next;) {
         table_row *row = &grid->rows[grid->row_count];
-        /* A label may be "#1" or "%change". */
-        if (is_comment(cutter->next) && (!has_labels || strchr(BLANKS "\n", cutter->next[1]))) {
+        const char *start = cutter->next + strspn(cutter->next, BLANKS);
+        bool may_be_label = !strchr(BLANKS "\n", start[strspn(start, "#%")]);
+        if (is_comment(start) && !(has_labels && may_be_label)) {
             cutter->next += after_line(cutter->next) - cutter->next;
             row->line = cutter->line++;
-            skip_row(row, COMMENT_LINE);
+            skip_row(row, may_be_label ? COMMENT_OR_LABEL_LINE : COMMENT_LINE);
             continue;
         }
         row->cells = cells;

@@ -7,7 +7,13 @@
 #define EMPTY_CELL "the cell is empty; write 0 or nan"
 
 /* Lines that are no rows. */
-typedef enum line_kind { BLANK_LINE, EMPTY_CELLS_LINE, COMMENT_LINE, LINE_KINDS } line_kind;
+typedef enum line_kind {
+    BLANK_LINE,
+    EMPTY_CELLS_LINE,
+    COMMENT_LINE,
+    COMMENT_OR_LABEL_LINE, /* no space follows the mark, as in "#1" or "%change" */
+    LINE_KINDS
+} line_kind;
 
 typedef struct table_row {
     char **cells; /* without quotes or surrounding spaces; the last is not empty */
@@ -35,11 +41,12 @@ void grid_release(table_grid *grid);
 /* Whether the cell is a number, or was meant as one: a mistyped number or a mark for a missing one
  * must not pass for a heading. */
 bool cell_is_data(const char *cell);
+bool cell_is_missing(const char *cell);
 bool cell_is_digits(const char *cell);
 
 size_t row_first_filled(const table_row *row);
-/* Whether the cells from `first_column` on are 0, 1, 2 and so on, as pandas names columns. */
-bool row_counts_from_zero(const table_row *row, size_t first_column);
+/* Whether the cells from `first_column` on are `start`, `start` + 1 and so on. */
+bool row_counts_from(const table_row *row, size_t first_column, size_t start);
 bool column_counts_from(const table_grid *grid, size_t column, size_t start);
 
 /* Rewrites the numbers from `first_column` on with a decimal point and no thousands separators.

@@ -175,7 +175,9 @@ static outcome read_unzipped(const byte_source *source, const char *tensor,
 {
     file_start start;
     TRY(read_start(source, &start));
-    if (!has_magic(&start, "PK\x03\x04") && !has_magic(&start, "PK\x05\x06")) {
+    if (has_magic(&start, "PK\x05\x06"))
+        return bad_input("the archive is empty");
+    if (!has_magic(&start, "PK\x03\x04")) {
         if (tensor && (names_format(options->path, ".npz") || names_format(options->path, ".zip")))
             return bad_input("it is not a zip archive, so it has no '%s'", tensor);
         return read_plain(source, tensor, options, array);

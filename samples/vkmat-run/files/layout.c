@@ -23,11 +23,9 @@ static bool is_heading(const table_grid *grid, size_t index)
     size_t data = count_data(row);
     if (data == 0)
         return true;
-    if (row == last)
-        return false;
-    if (!*row->cells[0] && *last->cells[0]) /* pandas, with its own numbers on both axes */
-        return row_counts_from_zero(row, 1) && strcmp(row[1].cells[0], "0") == 0;
-    if (cell_is_data(row->cells[row_first_filled(row)]))
+    if (!*row->cells[0] && (row == last || *last->cells[0])) /* pandas numbers its columns */
+        return row_counts_from(row, 1, 0);
+    if (row == last || cell_is_data(row->cells[row_first_filled(row)]))
         return false;
     /* A title, such as "Weights of layer 3". */
     return row->count != last->count ||

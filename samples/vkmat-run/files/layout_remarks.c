@@ -4,6 +4,7 @@
 
 #include "formats.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const table_row *end_of(const table_layout *layout)
@@ -62,6 +63,11 @@ static void remark_on_skipped_lines(const table_layout *layout, const read_optio
                "skipped blank lines, the first on line %zu; in a single column they may "
                "be missing values",
                first[BLANK_LINE]);
+    if (first[COMMENT_OR_LABEL_LINE])
+        remark(options,
+               "skipped line %zu and any like it as comments; if they are rows whose labels start "
+               "with # or %%, say --label-columns 1",
+               first[COMMENT_OR_LABEL_LINE]);
     if (first[COMMENT_LINE])
         remark(options, "skipped lines that start with # or %% as comments, the first on line %zu",
                first[COMMENT_LINE]);
@@ -96,7 +102,9 @@ static bool may_be_header(const table_layout *layout)
     const table_row *row = layout->data.rows;
     if (layout->data.row_count < 2)
         return false;
-    if (row_counts_from_zero(row, layout->first_column) ||
+    size_t start = strtoul(row->cells[layout->first_column], NULL, 10);
+    bool may_be_years = start >= 1000 && row->count > layout->first_column + 1;
+    if (row_counts_from(row, layout->first_column, may_be_years ? start : 0) ||
         (row->quoted == row->count && row[1].quoted == 0))
         return true;
     for (size_t column = layout->first_column; column < row->count; column++)
@@ -124,7 +132,7 @@ static bool may_be_labels(const table_layout *layout)
                       floats_from(layout, data->rows, column + 1)));
 }
 
-/* One column of decimal commas is also two of whole numbers. */
+/* One column of decimal commas, such as 1,25 and 2,5e-07, is also two without a point. */
 static bool may_be_decimal_commas(const table_layout *layout)
 {
     const table_row *first = layout->data.rows;
@@ -134,9 +142,11 @@ static bool may_be_decimal_commas(const table_layout *layout)
     bool likely = layout->headings;
     for (const table_row *row = first; row < end_of(layout); row++) {
         const char *whole = row->cells[0] + (*row->cells[0] == '-');
-        if (row->count < 2 || !cell_is_digits(whole) || !cell_is_digits(row->cells[1]))
+        const char *rest = row->count < 2 ? "" : row->cells[1];
+        size_t digits = strspn(rest, "0123456789");
+        if (!cell_is_digits(whole) || !digits || strchr(rest, '.'))
             return false;
-        likely |= strlen(row->cells[1]) > strlen(whole);
+        likely |= strlen(rest) > strlen(whole);
     }
     return likely;
 }
@@ -156,6 +166,13 @@ static void remark_on_doubts(const table_layout *layout, const read_options *opt
     if (options->decimal == DECIMAL_AUTO && may_be_decimal_commas(layout))
         remark(options, "read two columns, but they could be one with decimal commas; --decimal "
                         "comma reads one, and --decimal point two");
+    const char *corner = layout->data.rows->cells[layout->data.rows->count - 1];
+    if (options->decimal == DECIMAL_AUTO && layout->labels && !layout->headings &&
+        layout->data.delimiter == ' ' && strchr(corner, ','))
+        remark(options,
+               "read '%.40s' as one number, but the label could go on to the comma; --decimal "
+               "comma keeps that, and --decimal point cuts at the comma",
+               corner);
 }
 
 void layout_remark(const table_layout *layout, const read_options *options)

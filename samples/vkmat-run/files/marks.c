@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define IN_NUMBERS DIGITS "+-,eEdDij()"
 #define ADVICE "; say which with --decimal point or --decimal comma"
 
 static const char *unsigned_part(const char *cell)
@@ -44,7 +45,7 @@ static const char marks[] = ".,";
 static void gather(mark_evidence *evidence, const table_row *row, size_t column)
 {
     const char *cell = row->cells[column];
-    if (cell[strspn(cell, DIGITS "+-.,eEdD '")])
+    if (cell[strspn(cell, IN_NUMBERS ". '")])
         return;
     for (size_t mark = 0; mark < 2; mark++) {
         if (!strchr(cell, marks[mark]))
@@ -81,7 +82,8 @@ static outcome decide(const mark_evidence *found, char delimiter, bool *comma)
 {
     sighting for_point = first_of(found->decimal[0], found->grouping[1]);
     sighting for_comma = first_of(found->decimal[1], found->grouping[0]);
-    if (for_point.row && for_comma.row)
+    /* A cell that calls for both is no number at all, and is refused as such later. */
+    if (for_point.row && for_comma.row && cell_of(for_point) != cell_of(for_comma))
         return cell_failure(bad_input("'%.40s' calls for decimal commas, but '%.40s' on line %zu "
                                       "for decimal points",
                                       cell_of(for_comma), cell_of(for_point), for_point.row->line),
@@ -106,10 +108,11 @@ static outcome check_not_split(const table_row *row, size_t column)
     bool padded_alike = strlen(row->cells[column - 1]) == strlen(cell);
     if (cell[0] != '0' || digits < 2 || before[strspn(before, DIGITS)] || !*before || padded_alike)
         return SUCCESS;
-    return cell_failure(bad_input("'%.40s,%.40s' could be one number or two; if two, say --decimal "
-                                  "point, and otherwise put semicolons between the values",
-                                  row->cells[column - 1], cell),
-                        row, column - 1);
+    return cell_failure(
+        bad_input("'%.40s,%.40s' could be one number or two; --decimal point reads two, and "
+                  "--decimal comma one, with semicolons between any columns",
+                  row->cells[column - 1], cell),
+        row, column - 1);
 }
 
 static void rewrite(char *cell, bool comma, bool may_have_spaces)
@@ -121,7 +124,7 @@ static void rewrite(char *cell, bool comma, bool may_have_spaces)
         separator = '\'';
     bool grouped = count_groups(cell, separator) != 0;
     /* What is not a number either way stays as it is, for the message to quote. */
-    if (!grouped && (!comma || strchr(cell, '.') || cell[strspn(cell, DIGITS "+-,eEdD")]))
+    if (!grouped && (!comma || strchr(cell, '.') || cell[strspn(cell, IN_NUMBERS)]))
         return;
     char *out = cell;
     for (const char *in = cell; *in; in++)

@@ -86,6 +86,11 @@ bool is_number(const char *text)
     return is_real_number(text) || is_complex_number(text);
 }
 
+bool is_truth_value(const char *text)
+{
+    return equals_folded(text, "true") || equals_folded(text, "false");
+}
+
 outcome number_type(const read_options *options, vkmat_type own, vkmat_type *type)
 {
     *type = options->type ? options->type : own;
@@ -205,7 +210,7 @@ static outcome note_rounding(number_reader *reader, const char *text, const deci
 static outcome store_real(number_reader *reader, const char *text, bool negate, uint64_t index)
 {
     const vkmat_view *array = &reader->array;
-    if (array->type == VKMAT_BOOL && (equals_folded(text, "true") || equals_folded(text, "false")))
+    if (array->type == VKMAT_BOOL && is_truth_value(text))
         text = equals_folded(text, "true") ? "1" : "0";
     decimal_number number;
     bool finite = parse_decimal(text, &number);

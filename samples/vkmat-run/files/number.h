@@ -7,6 +7,8 @@
 /* Digits with an optional sign, point and exponent, or a spelling of NaN or infinity; or a complex
  * number. */
 bool is_number(const char *text);
+/* True or false, in any case. */
+bool is_truth_value(const char *text);
 /* 1-2j, 1-2i or 2j, with or without brackets around it. */
 bool is_complex_number(const char *text);
 

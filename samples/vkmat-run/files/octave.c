@@ -26,7 +26,7 @@ bool is_octave_text(const char *text)
 
 static outcome check_is_table(const char *text)
 {
-    static const char *const tables[] = {"matrix", "float matrix", "bool"};
+    static const char *const tables[] = {"matrix", "float matrix", "bool", "bool matrix"};
     const char *field = find_field(text, " type: ");
     if (!field || find_field(field, " name: "))
         return bad_input("Octave saved several variables in it, or a struct or a cell array; save "

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MACOS_EXTRAS "__macosx/"
+
 enum { CHUNK = 65536 };
 
 /* libarchive gives and takes names in the locale's encoding, and ours are UTF-8. */
@@ -167,7 +169,7 @@ static outcome next_member(struct archive *archive, const char **name)
         if (status == ARCHIVE_EOF || status < ARCHIVE_WARN)
             return status == ARCHIVE_EOF ? SUCCESS : damaged(archive);
         *name = archive_entry_pathname_utf8(entry) ? archive_entry_pathname_utf8(entry) : "?";
-        if (archive_entry_filetype(entry) == AE_IFREG && !starts_with_folded(*name, "__macosx/"))
+        if (archive_entry_filetype(entry) == AE_IFREG && !starts_with_folded(*name, MACOS_EXTRAS))
             return SUCCESS;
     }
 }
@@ -175,10 +177,12 @@ static outcome next_member(struct archive *archive, const char **name)
 typedef struct member_list {
     char **names; /* as np.load gives them, without .npy */
     size_t count;
+    bool has_npy;
 } member_list;
 
 static outcome add_member(member_list *list, const char *name)
 {
+    list->has_npy |= has_extension(name, ".npy");
     size_t length = strlen(name) - (has_extension(name, ".npy") ? strlen(".npy") : 0);
     char **grown = (char **)realloc((void *)list->names, (list->count + 1) * sizeof *grown);
     if (!grown)
@@ -238,7 +242,8 @@ static outcome choose_member(const member_list *list, const char *name, size_t *
     if (found > 1)
         return bad_input("it has %zu members called '%s'", found, name);
     return found ? SUCCESS
-                 : list_tensors((const char *const *)list->names, list->count, name, ".npz");
+                 : list_tensors((const char *const *)list->names, list->count, name,
+                                list->has_npy ? ".npz" : ".zip");
 }
 
 static outcome unpack_at(unpacker *from, const byte_source *source, size_t place,
@@ -309,6 +314,9 @@ static bool start_packing(struct archive *archive, struct archive_entry *entry, 
 
 outcome packed_write(byte_sink *file, const char *member, array_writer *write, const write_job *job)
 {
+    /* Neither would be found again: libarchive reads a backslash as a slash. */
+    if (member && (strchr(member, '\\') || starts_with_folded(member, MACOS_EXTRAS)))
+        return bad_input("'%s' cannot name a tensor", job->tensor);
     struct archive *archive = archive_write_new();
     struct archive_entry *entry = archive_entry_new();
     byte_sink packer = {.put = put_packed, .target = archive};

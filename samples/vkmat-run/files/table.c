@@ -20,7 +20,11 @@ static outcome advise(outcome result, const table_layout *layout, const table_ro
                       size_t column)
 {
     const char *cell = column < row->count ? row->cells[column] : "";
-    if (column == 0 && row == layout->data.rows && !is_number(cell))
+    if (cell_is_missing(cell))
+        set_failure_message("%s; write a missing value as nan", failure_message());
+    if (is_truth_value(cell))
+        set_failure_message("%s; --type bool reads it", failure_message());
+    else if (column == 0 && row == layout->data.rows && !is_number(cell))
         set_failure_message("%s; --header-rows N skips a header, and --label-columns N row names",
                             failure_message());
     return cell_failure(result, row, column);
