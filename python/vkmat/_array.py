@@ -132,12 +132,22 @@ class Array:
         """A view of the real parts."""
         return self._with(_views.part(self._view, 0)) if self._type.kind == "c" else self
 
+    @real.setter
+    def real(self, value: ArrayLike) -> None:
+        self.real[...] = value
+
     @property
     def imag(self) -> Array:
         """A view of the imaginary parts, or zeros if it is real."""
         if self._type.kind == "c":
             return self._with(_views.part(self._view, 1))
         return zeros(self.shape, self.dtype, device=self._device)
+
+    @imag.setter
+    def imag(self, value: ArrayLike) -> None:
+        if self._type.kind != "c":
+            raise TypeError(f"an array of {self.dtype} has no imaginary parts to set")
+        self.imag[...] = value
 
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in this order, or reversed."""
@@ -229,6 +239,7 @@ class Array:
         keepdims: bool = False,
     ) -> Array:
         """The sum over these axes, or all. Narrow floats are added in float32."""
+        dtype = _reductions.working_type(self, dtype, out)
         return stored(_reductions.total(self, axis, dtype, keepdims), out)
 
     def mean(
@@ -239,6 +250,7 @@ class Array:
         keepdims: bool = False,
     ) -> Array:
         """The mean over these axes, or all."""
+        dtype = _reductions.working_type(self, dtype, out)
         return stored(_reductions.mean(self, axis, dtype, keepdims), out)
 
     def max(self, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
@@ -290,7 +302,9 @@ class Array:
         return _products.product(other, self)
 
     def __imatmul__(self, other: ArrayLike | _quantized.Quantized) -> Array:
-        return _products.matmul(self, other, out=self)
+        if len(np.shape(other)) < 2:
+            raise ValueError("@= needs a matrix on its right, or the result would lose an axis")
+        return _products.as_ufunc(self, other, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         outputs = options.pop("out", (None,))
@@ -299,7 +313,7 @@ class Array:
             having = f" with {', '.join(options)}" if options else ""
             raise TypeError(f"vkmat has no {what}{having}; compute it in NumPy after np.asarray")
         if ufunc is np.matmul:
-            return _products.matmul(inputs[0], inputs[1], out=outputs[0])
+            return _products.as_ufunc(inputs[0], inputs[1], outputs[0])
         return _elementwise.apply(ufunc, inputs, outputs[0])
 
     # ---- Values, which are waited for ----
@@ -396,7 +410,8 @@ def stored(result: Array, out: Any) -> Array:
     """Gives `out`, after copying the result there, or the result if that is None."""
     if out is None:
         return result
-    if np.broadcast_shapes(result.shape, out.shape) != out.shape:
+    _launch.require_output(out)
+    if result.shape != out.shape:
         raise ValueError(f"the result has shape {result.shape}, and out has {out.shape}")
     out[...] = result
     return cast(Array, out)

@@ -71,8 +71,11 @@ class Device:
         self._native.raise_unreported()
 
     def __repr__(self) -> str:
-        narrowed = ", ".join(filter(None, self._options[1:]))
-        return f"<vkmat.Device {self.name}{f', narrowed by {narrowed}' if narrowed else ''}>"
+        # Device(0) and Device() may be one GPU, which an error about mixing them must tell apart.
+        asked, *narrowing = self._options
+        opened = f"opened as {asked!r}" if asked else "the default"
+        narrowed = ", ".join(filter(None, narrowing))
+        return f"<vkmat.Device {self.name}, {opened}{narrowed and f', narrowed by {narrowed}'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, self._options

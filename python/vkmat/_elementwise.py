@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _array, _launch
+from . import _array, _launch, _views
 from ._device import Device
 from ._native import constants
-from ._types import DType, type_of
+from ._types import DType, Shape, type_of
 
 _EXPRESSIONS = {
     "add": "a + b",
@@ -55,7 +55,7 @@ _OF_BOOLS = {
 }
 
 # a + bi and c + di give these parts. Scaling keeps the squares in range.
-_C, _D = "(c / max(abs(c), abs(d)))", "(d / max(abs(c), abs(d)))"
+_C, _D = "(abs(c) >= abs(d) ? 1 : c / d)", "(abs(c) >= abs(d) ? (d == 0 ? 0 : d / c) : 1)"
 _RATIO = "(min(abs(a), abs(b)) / max(abs(a), abs(b)))"
 _OF_COMPLEX = {
     "add": ("a + c", "b + d"),
@@ -111,6 +111,9 @@ _FROM_OTHER_UFUNCS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["positive", "conjugate", "floor", "ceil", "trunc"], lambda a: a.copy()),
 }
 
+# For these, an integer matters only as zero or not.
+_OF_TRUTHS = {"logical_and", "logical_or", "logical_not", "isnan", "isinf", "isfinite"}
+
 _PYTHON_NUMBERS = (int, float, complex)
 
 
@@ -164,13 +167,23 @@ def _of_floats(
     return _launch.op("MAP", operands, expression=text, out=out, dtype=dtype, device=device)
 
 
-def _of_complex(ufunc: np.ufunc, arrays: list[_array.Array], dtype: DType) -> _array.Array:
+def _uploaded(inputs: list[Any], types: tuple[DType, ...], device: Device) -> list[_array.Array]:
+    pairs = zip(inputs, types, strict=False)
+    return [_array.asarray(value, dtype, device=device) for value, dtype in pairs]
+
+
+def _of_complex(
+    ufunc: np.ufunc, inputs: list[Any], types: tuple[DType, ...], device: Device
+) -> Any:
+    if ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2:
+        ufunc, inputs = np.square, inputs[:1]
     texts = _OF_COMPLEX.get(ufunc.__name__)
     if not texts:
-        raise _refusal(ufunc, arrays[0].dtype)
+        raise _refusal(ufunc, types[0])
+    arrays = _uploaded(inputs, types, device)
     parts = [part for array in arrays for part in (array.real, array.imag)]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    result = _array.empty(shape, dtype, device=arrays[0].device)
+    result = _array.empty(shape, types[-1], device=device)
     outputs = (result.real, result.imag) if len(texts) == 2 else (result,)
     for text, output in zip(texts, outputs, strict=True):
         _expression(text, parts, out=output)
@@ -186,26 +199,63 @@ def _integer_power(base: _array.Array, exponent: Any) -> Any:
     return half * half * base if exponent % 2 else half * half
 
 
-def _of_integers(ufunc: np.ufunc, arrays: list[_array.Array]) -> Any:
-    name, dtype = ufunc.__name__, arrays[0].dtype
+def _compare_integers(ufunc: np.ufunc, a: _array.Array, b: _array.Array) -> Any:
+    if a.dtype == b.dtype:
+        return _launch.op("CMPI", [a, b], cmpi=for_integers(_COMPARISONS[ufunc.__name__], a.dtype))
+    # No type holds both int64 and uint64. A negative number is less than any of the latter.
+    signed, if_negative = (a, ufunc(-1, 0)) if a._type.kind == "i" else (b, ufunc(0, -1))
+    usual = _compare_integers(ufunc, a.view(np.uint64), b.view(np.uint64))
+    return usual | (signed < 0) if if_negative else usual & (signed >= 0)
+
+
+def _lies_outside(value: Any, dtype: DType) -> bool:
+    row = type_of(dtype)
+    least = -(1 << row.bits - 1) if row.kind == "i" else 0
+    return type(value) is int and not least <= value < least + (1 << row.bits)
+
+
+def _of_integers(
+    ufunc: np.ufunc, inputs: list[Any], types: tuple[DType, ...], device: Device
+) -> Any:
+    name, dtype = ufunc.__name__, types[0]
+    if name == "power":
+        return _integer_power(_array.asarray(inputs[0], dtype, device=device), inputs[1])
+    if name in _COMPARISONS and any(map(_lies_outside, inputs, types)):
+        # Then every element compares with that number as zero does.
+        answer = ufunc(*((1 if each > 0 else -1) if type(each) is int else 0 for each in inputs))
+        shape = np.broadcast_shapes(*map(np.shape, inputs))
+        return _array.asarray(np.full(shape, answer), device=device)
+    arrays = _uploaded(inputs, types, device)
     if name in _COMPARISONS:
-        return _launch.op("CMPI", [*arrays], cmpi=for_integers(_COMPARISONS[name], dtype))
+        return _compare_integers(ufunc, *arrays)
     if name in _FROM_OTHER_UFUNCS:
         return _FROM_OTHER_UFUNCS[name](*arrays)
     if name not in _COMBINATIONS:
         raise _refusal(ufunc, dtype)
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    stack = _array.empty((2, int(np.prod(shape))), dtype, device=arrays[0].device)
+    stack = _array.empty((2, int(np.prod(shape))), dtype, device=device)
     for row, array in zip(stack, arrays, strict=True):
         row.reshape(shape)[...] = array
     rmw = for_integers(_COMBINATIONS[name], dtype)
     return _launch.op("REDUCE", [stack], rmw=rmw, axis=0).reshape(shape)
 
 
-def _require_same_kind(ufunc: np.ufunc, dtype: DType, out: Any) -> None:
+def require_same_kind(ufunc: np.ufunc, dtype: DType, out: Any) -> None:
+    _launch.require_output(out)
     order = "buifc"
     if order.index(type_of(dtype).kind) > order.index(type_of(out.dtype).kind):
         raise TypeError(f"{ufunc.__name__} gives {dtype}, which an output of {out.dtype} would cut")
+
+
+def _expression_can_write(dtype: DType) -> bool:
+    return dtype.kind != "c" and not (dtype.kind in "iu" and dtype.itemsize == 8)
+
+
+def _spread(result: _array.Array, shape: Shape) -> _array.Array:
+    """A ufunc's operands also broadcast to its output."""
+    if result.ndim > len(shape):
+        raise ValueError(f"the result has shape {result.shape}, and out has {shape}")
+    return result._with(_views.broadcast(result._view, shape))
 
 
 def apply(ufunc: np.ufunc, values: Sequence[Any], out: Any = None) -> Any:
@@ -217,19 +267,14 @@ def apply(ufunc: np.ufunc, values: Sequence[Any], out: Any = None) -> Any:
     given = tuple(type(each) if type(each) in _PYTHON_NUMBERS else each.dtype for each in inputs)
     types = _loop_types(ufunc, given)
     if out is not None:
-        _require_same_kind(ufunc, types[-1], out)
+        require_same_kind(ufunc, types[-1], out)
+    if ufunc.__name__ in _OF_TRUTHS and type_of(types[0]).kind in "iu":
+        return apply(ufunc, [each != 0 for each in inputs], out)
     kind = type_of(types[0]).kind
-    if kind in "fb":
+    if kind not in "fb":
+        result = (_of_complex if kind == "c" else _of_integers)(ufunc, inputs, types, device)
+    elif out is None or _expression_can_write(out.dtype):
         return _of_floats(ufunc, inputs, types, out, device)
-    if ufunc is np.power and kind != "c":
-        result = _integer_power(_array.asarray(inputs[0], types[0], device=device), inputs[1])
     else:
-        pairs = zip(inputs, types, strict=False)
-        arrays = [_array.asarray(value, dtype, device=device) for value, dtype in pairs]
-        if kind != "c":
-            result = _of_integers(ufunc, arrays)
-        elif ufunc is np.power and type(inputs[1]) is int and inputs[1] == 2:
-            result = _of_complex(np.square, arrays[:1], types[-1])
-        else:
-            result = _of_complex(ufunc, arrays, types[-1])
-    return _array.stored(result, out)
+        result = _of_floats(ufunc, inputs, types, None, device)
+    return result if out is None else _array.stored(_spread(result, out.shape), out)

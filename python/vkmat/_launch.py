@@ -117,6 +117,15 @@ def _judge(device: Device, family: str, fields: dict[str, Any], result: Any) -> 
         _errors.warn(report)
 
 
+def require_output(out: Any, dtype: DTypeLike | None = None) -> None:
+    if out is None:
+        return
+    if not isinstance(out, _array.Array | np.ndarray):
+        raise TypeError(f"out must be a vkmat.Array or a NumPy array, not {type(out).__name__}")
+    if dtype is not None and np.dtype(dtype) != out.dtype:
+        raise TypeError(f"dtype is {np.dtype(dtype)}, but out is {out.dtype}")
+
+
 def launch(
     family: str,
     operands: Operands,
@@ -128,11 +137,7 @@ def launch(
     check: bool = False,
 ) -> _array.Array:
     """Gives `out`, or else a new Array of `dtype` or of the type that the library chooses."""
-    if out is not None:
-        if not isinstance(out, _array.Array | np.ndarray):
-            raise TypeError(f"out must be a vkmat.Array or a NumPy array, not {type(out).__name__}")
-        if dtype is not None and np.dtype(dtype) != out.dtype:
-            raise TypeError(f"dtype is {np.dtype(dtype)}, but out is {out.dtype}")
+    require_output(out, dtype)
     inputs = _flat(operands)
     device = common_device([*inputs, out], device)
     before = _each(operands, _snapshot) | settings if check else None

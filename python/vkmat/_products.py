@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _array, _launch, _native, _quantized
-from ._device import DeviceLike
+from . import _array, _elementwise, _launch, _native, _quantized
+from ._device import Device, DeviceLike
 from ._types import BY_NUMBER, DType, Host, constant, type_number, type_of
 
 _STRUCTURES = [
@@ -55,14 +55,24 @@ def _largest(array: _array.Array) -> int:
     return max(abs(int(array.max())), abs(int(array.min()))) if array.size else 0
 
 
-def _of_wide_integers(a: Any, b: Any, device: DeviceLike) -> _array.Array:
-    """The library multiplies none wider than 8 bits, but float64 holds their sums exactly."""
-    place = _launch.common_device((a, b), device)
-    a, b = _array.asarray(a, device=place), _array.asarray(b, device=place)
+def _widened(a: Any, b: Any, device: Device) -> tuple[_array.Array, _array.Array]:
+    """The library multiplies no integers wider than 8 bits, but float64 holds their sums."""
+    a, b = _array.asarray(a, device=device), _array.asarray(b, device=device)
     if _largest(a) * _largest(b) * max(a.shape[-1:], default=1) > 2**53:
         raise OverflowError("these integers' sums could pass 2**53; convert them to floats")
-    exact = product(a.astype(np.float64), b.astype(np.float64)).astype(np.int64)
-    return exact.astype(np.result_type(a.dtype, b.dtype), copy=False)
+    return a.astype(np.float64), b.astype(np.float64)
+
+
+def _of_wide_integers(
+    a: Any, b: Any, out: Any, dtype: Any, device: Device, check: bool
+) -> _array.Array:
+    """The exact sums, which then wrap as NumPy's do if the result's type is too narrow."""
+    _launch.require_output(out, dtype)
+    exact = matmul(*_widened(a, b, device), check=check).astype(np.int64)
+    if dtype is None:
+        own = np.result_type(a.dtype, b.dtype)
+        dtype = own if out is None or own == np.bool_ else out.dtype
+    return _array.stored(exact.astype(dtype, copy=False), out)
 
 
 def _factor(value: Any) -> Any:
@@ -113,6 +123,17 @@ def product(a: Any, b: Any) -> _array.Array:
     return matmul(a, b)
 
 
+def as_ufunc(a: Any, b: Any, out: Any) -> _array.Array:
+    """np.matmul and @=, which unlike `matmul` do not round a float into an integer `out`."""
+    a, b = _factor(a), _factor(b)
+    if out is not None:
+        for factor in a, b:
+            dtype = np.float32 if isinstance(factor, _quantized.Quantized) else factor.dtype
+            if type_of(dtype).kind in "fc":
+                _elementwise.require_same_kind(np.matmul, np.dtype(dtype), out)
+    return matmul(a, b, out)
+
+
 _OWN_RESULT = {number for number, row in BY_NUMBER.items() if _result_type(row.dtype) is not None}
 
 
@@ -146,6 +167,7 @@ def matmul(
     Batches broadcast and either factor may be a vector, as in np.matmul. The result has `dtype`,
     else the widest type among the floats of 16 bits or more, else float32; 8-bit and 4-bit
     integers give int32. Wider integers go through float64, and are refused if that could round.
+    They give NumPy's type for a plain product, and else float64.
 
     Args:
         out: Where the result goes, and what is returned. With a NumPy array the call waits, and
@@ -191,9 +213,11 @@ def matmul(
     settings: dict[str, Any] = {name: value for name, value in options.items() if value}
     _add_scalar("alpha", alpha, settings)
     _add_scalar("beta", beta, settings)
-    if _are_wide_integers(a, b) and not (arrays or settings or check):
-        exact = _of_wide_integers(a, b, _launch.common_device((a, b, out), device))
-        return _array.stored(exact if dtype is None else exact.astype(dtype), out)
+    if _are_wide_integers(a, b):
+        device = _launch.common_device((a, b, out, c, bias, *operands), device)
+        if not (arrays or settings):
+            return _of_wide_integers(a, b, out, dtype, device, check)
+        a, b = _widened(a, b, device)
     _add_factor("a", a, arrays, settings)
     _add_factor("b", b, arrays, settings)
     if out is None and dtype is None:

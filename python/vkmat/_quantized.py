@@ -142,9 +142,9 @@ class Quantized:
 def _factor(values: ArrayLike | None, name: str, device: Device) -> _array.Array | None:
     if values is None:
         return None
-    is_python = type(values) is float or (type(values) is int and name == "scale")
-    # A Python float must not make the product one in float64.
-    array = _array.asarray(values, np.float32 if is_python else None, device=device)
+    # NumPy would give a Python number 64 bits, which the product has no use for.
+    narrow: dict[type, DTypeLike] = {float: "f4", int: "i4" if name == "zero" else "f4"}
+    array = _array.asarray(values, narrow.get(type(values)), device=device)
     if array.ndim == 1 and array.size > 1:
         raise ValueError(
             f"{name} has one axis; give it two, to say whether rows or columns have one"

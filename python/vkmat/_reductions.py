@@ -39,6 +39,14 @@ def _reduce(
     return result.reshape([shape[axis] if axis in kept else 1 for axis in range(len(shape))])
 
 
+def working_type(array: _array.Array, dtype: DTypeLike | None, out: Any) -> DTypeLike | None:
+    """A sum for a wider `out` must not be rounded to the array's own type on its way there."""
+    _launch.require_output(out)
+    if dtype is not None or out is None or type_of(out.dtype).kind not in "fc":
+        return dtype
+    return np.result_type(array.dtype, np.result_type(out.dtype, np.float32))
+
+
 def total(
     array: _array.Array, axes: _Axes, dtype: DTypeLike | None, keepdims: bool
 ) -> _array.Array:

@@ -177,6 +177,40 @@ def test_integers_are_exact_and_wrap(dtype):
         same(function(x), function(a))
 
 
+def test_integers_compare_with_what_their_type_cannot_hold():
+    small, signed, unsigned = np.uint8([0, 255]), np.int64([[-1], [5]]), np.uint64([5, 2**64 - 1])
+    u, s, big = (vkmat.asarray(each, device="cpu") for each in (small, signed, unsigned))
+    for function in ORDER:
+        for number in -1, 255, 256, 2**70:
+            same(function(u, number), function(small, number))
+        same(function(s, big), function(signed, unsigned))
+        same(function(big, s), function(unsigned, signed))
+    same(np.less(-1, u), np.less(-1, small))
+    for function in np.logical_not, np.isfinite, np.isnan:
+        same(function(u), function(small))
+    same(np.logical_and(u, u[::-1] + 2), np.logical_and(small, small[::-1] + 2))
+
+
+def test_floats_that_no_integer_holds_are_clamped():
+    same(
+        vkmat.asarray(np.float32([300, -1, np.nan]), device="cpu").astype("u1"),
+        np.uint8([255, 0, 0]),
+    )
+
+
+def test_complex_division_by_extremes():
+    a = np.complex64([1 + 2j, 1 + 2j, 3e30 + 1e30j, 1e-30j])
+    b = np.complex64([np.inf, complex(1, -np.inf), 1e30 - 2e30j, 1e-30])
+    close(vkmat.asarray(a) / vkmat.asarray(b), a / b)
+
+
+def test_the_parts_can_be_assigned():
+    z = vkmat.asarray(np.complex64([1 + 2j]), device="cpu")
+    z.real += 1
+    z.imag = 7
+    same(z, np.complex64([2 + 7j]))
+
+
 def test_complex_arithmetic(whole):
     a, b = whole(3, 4, dtype="c8"), whole(4, dtype="c8") + 9
     x, y = vkmat.asarray(a), vkmat.asarray(b)
@@ -222,6 +256,15 @@ def test_out(whole):
     assert type(host) is np.ndarray
     assert host.tolist() == (a + 1).tolist()
     assert x.sum(0, out=out[:, 0]).tolist() == a.sum(0).tolist() == np.asarray(out)[:, 0].tolist()
+
+
+def test_out_of_a_wider_type():
+    large = vkmat.asarray(np.float16([6e4, 6e4, 1]), device="cpu")
+    same(large.sum(out=vkmat.empty((), device="cpu")), np.float32(120001))
+    assert large.mean(out=np.empty((), "f8")) == 120001 / 3
+    for dtype in "i8", "c8":
+        out = vkmat.empty((2, 3), dtype, device="cpu")
+        same(np.greater(large, 1, out=out), np.array([[1, 1, 0]] * 2, dtype))
 
 
 def test_python_values(whole):
@@ -281,6 +324,12 @@ def assign(array, key, value):
         (lambda x: assign(x, 0, [1, 2]), ValueError, r"\(2,\) does not broadcast to \(3,\)"),
         (lambda x: operator.iadd(x[0], x), ValueError, "3"),
         (lambda x: operator.imul(x.astype("i4"), 0.5), TypeError, "would cut"),
+        (lambda x: operator.imatmul(x.astype("i4"), x.T @ x), TypeError, "would cut"),
+        (lambda x: operator.imatmul(x[:, :2], x[0, :2]), ValueError, "needs a matrix"),
+        (lambda x: x.sum(0, out=x), ValueError, r"shape \(3,\), and out has \(2, 3\)"),
+        (lambda x: x.sum(out=[]), TypeError, "not list"),
+        (lambda x: setattr(x, "imag", 1), TypeError, "no imaginary parts"),
+        (lambda x: x + vkmat.zeros(3, device="cpu"), ValueError, "opened as 'cpu'"),
         (lambda x: x.astype("u1") + 300, OverflowError, "300"),
         (lambda x: x.astype("i4") ** -1, TypeError, "not negative"),
         (lambda x: x.astype("c8").astype("f4"), TypeError, "imaginary parts"),

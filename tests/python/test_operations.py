@@ -39,6 +39,18 @@ def test_result_types(left, right, result, whole):
     same(vkmat.asarray(a, device="cpu") @ vkmat.asarray(b, device="cpu"), expected)
 
 
+def test_wide_integers_are_exact_whatever_the_options():
+    a = vkmat.asarray(np.int16([[30001, 2]]), device="cpu")
+    exact = np.array([[30001**2 + 4]])
+    same(vkmat.matmul(a, a.T, check=True), exact.astype("i2"))
+    same(vkmat.matmul(a, a.T, dtype="i8"), exact)
+    same(vkmat.matmul(a, a.T, vkmat.empty((1, 1), "i4", device="cpu")), exact.astype("i4"))
+    same(vkmat.matmul(a, a.T, alpha=2), 2.0 * exact)
+    assert np.matmul(a > 0, a.T > 0, out=np.empty((1, 1))) == 1
+    with pytest.raises(OverflowError, match=r"2\*\*53"):
+        vkmat.matmul([[2**53 + 1]], [[1]], activation="relu", device="cpu")
+
+
 def test_the_epilogue(whole):
     a, b, c, bias, gate = whole(5, 7), whole(7, 3), whole(5, 3), whole(3), whole(5, 1)
     result = vkmat.matmul(
@@ -157,6 +169,11 @@ def test_scales_by_row_tile_and_tensor(whole):
     ]:
         w = vkmat.Quantized(data, scale=scale, block=block, device="cpu")
         same(x @ w.T, x @ (data.astype("f4") * spread(scale)).T)
+
+
+def test_a_zero_point_that_is_a_python_number():
+    w = vkmat.Quantized(np.uint8([[130], [127]]), scale=0.5, zero=128, device="cpu")
+    same(np.float32([[4, 2]]) @ w, np.float32([[3]]))
 
 
 @pytest.mark.parametrize("packing", ["gptq_v2", "awq"])
