@@ -1,6 +1,7 @@
 /* The solve is backward stable, however ill-conditioned the triangle and whatever its scale. The
  * residual is computed here, apart from the library's own check, which must agree. */
 #include "support/support.h"
+#include "target/target.h"
 
 #include <complex.h>
 #include <float.h>
@@ -116,6 +117,19 @@ static void ill_conditioned_triangles_leave_a_small_residual(void **state)
     }
 }
 
+/* Each quotient is a solve of one row. */
+static void divide(vkmat_device *device, vkmat_type type, int64_t count, void *dividends,
+                   void *divisors, void *quotients)
+{
+    const int64_t shape[] = {count, 1, 1};
+    assert_ok(vkmat_gemm(
+        device,
+        &(vkmat_gemm_args)VKMAT_GEMM_ARGS(.a = vkmat_host_array(divisors, type, 3, shape),
+                                          .a_structure = VKMAT_UPPER | VKMAT_INVERSE,
+                                          .b = vkmat_host_array(dividends, type, 3, shape),
+                                          .d = vkmat_host_array(quotients, type, 3, shape))));
+}
+
 /* The reciprocal of the first is denormal, which a device may flush to zero. */
 static void extreme_divisors_divide_as_on_a_cpu(void **state)
 {
@@ -123,19 +137,48 @@ static void extreme_divisors_divide_as_on_a_cpu(void **state)
     float divisors[] = {0x1.8p127F, 0x1.8p-126F, 0, INFINITY, 3};
     float dividends[] = {0x1.8p126F, 0x1.8p-100F, -1, 5, INFINITY};
     const float quotients[] = {0.5F, 0x1p26F, -INFINITY, 0, INFINITY};
-    const int64_t shape[] = {COUNT(divisors), 1, 1};
     for (size_t i = 0; i < COUNT(devices); i++) {
         float got[COUNT(divisors)];
         vkmat_device *device = open_device(devices[i], NULL);
-        assert_ok(vkmat_gemm(
-            device,
-            &(vkmat_gemm_args)VKMAT_GEMM_ARGS(.a = vkmat_host_array(divisors, VKMAT_F32, 3, shape),
-                                              .a_structure = VKMAT_UPPER | VKMAT_INVERSE,
-                                              .b = vkmat_host_array(dividends, VKMAT_F32, 3, shape),
-                                              .d = vkmat_host_array(got, VKMAT_F32, 3, shape))));
+        divide(device, VKMAT_F32, COUNT(got), dividends, divisors, got);
         assert_memory_equal(got, quotients, sizeof got);
         vkmat_device_close(device);
     }
+}
+
+/* The interpreter keeps denormals, and the reciprocals of these overflow. */
+static void a_denormal_divides_where_it_is_kept(void **state)
+{
+    (void)state;
+    vkmat_device *device = open_device("emu:rdna3", NULL);
+    float singles[2];
+    divide(device, VKMAT_F32, 2, (float[]){0x1p-40F, 0}, (float[]){0x1p-149F, 0x1p-130F}, singles);
+    assert_memory_equal(singles, ((float[]){0x1p109F, 0}), sizeof singles);
+    double parts[2];
+    divide(device, VKMAT_C128, 1, (double[]){0x1p-100, 0x1p-99}, (double[]){0, 0x1p-1074}, parts);
+    assert_memory_equal(parts, ((double[]){0x1p975, -0x1p974}), sizeof parts);
+    vkmat_device_close(device);
+}
+
+/* Where Fma is not fused, as in lavapipe 22.3, such a quotient times its divisor may overflow. */
+static void the_largest_dividend_has_a_finite_quotient(void **state)
+{
+    (void)state;
+    enum { TRIES = 64 };
+    double dividends[TRIES], divisors[TRIES], got[TRIES];
+    for (int i = 0; i < TRIES; i++) {
+        dividends[i] = DBL_MAX;
+        divisors[i] = 3 + i / 7.0;
+    }
+    vkmat_device *device = open_device(NULL, NULL);
+    if (!vkmat_device_target(device)->has[VM_shaderFloat64]) {
+        vkmat_device_close(device);
+        device = open_device("emu:rdna3", NULL);
+    }
+    divide(device, VKMAT_F64, TRIES, dividends, divisors, got);
+    for (int i = 0; i < TRIES; i++)
+        assert_true(fabs(got[i] / (DBL_MAX / divisors[i]) - 1) < 4 * DBL_EPSILON);
+    vkmat_device_close(device);
 }
 
 int main(void)
@@ -143,6 +186,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ill_conditioned_triangles_leave_a_small_residual),
         cmocka_unit_test(extreme_divisors_divide_as_on_a_cpu),
+        cmocka_unit_test(a_denormal_divides_where_it_is_kept),
+        cmocka_unit_test(the_largest_dividend_has_a_finite_quotient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,8 @@
 #include "kernels/emit.h"
 #include "tensor/type.h"
 
+#include <float.h>
+
 static vkmat_value like(vkmat_builder *b, vkmat_value x, double value)
 {
     return vkmat_ir_float(b, vkmat_ir_type_of(b, x), value);
@@ -106,8 +108,9 @@ vm_complex vm_complex_fma(vkmat_builder *b, vm_complex x, vm_complex y, vm_compl
     return sum;
 }
 
-/* ---- Division. Vulkan promises 2.5 ulp of f32, for f64 too, and nothing of a divisor whose
- * reciprocal is denormal. So a huge divisor is scaled, and the quotient corrected by its remainder.
+/* ---- Division. Vulkan promises 2.5 ulp of f32, for f64 too, and nothing of a divisor that is
+ * denormal or whose reciprocal is. So those are scaled, and the quotient corrected by its
+ * remainder.
  * ---- */
 
 typedef struct divisor {
@@ -119,12 +122,22 @@ static vkmat_value magnitude(vkmat_builder *b, vkmat_value x)
     return vkmat_ir_math(b, "abs", &x, 1);
 }
 
+static bool is_f64(vkmat_builder *b, vkmat_value x)
+{
+    return vkmat_ir_type_of(b, x).element == VKMAT_F64;
+}
+
+static vkmat_value is_within(vkmat_builder *b, vkmat_value x, double in_f32, double in_f64)
+{
+    return vkmat_ir_cmpf(b, VKMAT_CMPF_OLE, magnitude(b, x),
+                         like(b, x, is_f64(b, x) ? in_f64 : in_f32));
+}
+
 static divisor divisor_of(vkmat_builder *b, vkmat_value y)
 {
-    bool is_f64 = vkmat_ir_type_of(b, y).element == VKMAT_F64;
-    vkmat_value is_huge =
-        vkmat_ir_cmpf(b, VKMAT_CMPF_OGT, magnitude(b, y), like(b, y, is_f64 ? 0x1p1020 : 0x1p124));
-    divisor d = {vkmat_ir_select(b, is_huge, like(b, y, 0.0625), like(b, y, 1))};
+    divisor d = {
+        vkmat_ir_select(b, is_within(b, y, 0x1p124, 0x1p1020), like(b, y, 1), like(b, y, 0.0625))};
+    d.scale = vkmat_ir_select(b, is_within(b, y, FLT_MIN, DBL_MIN), like(b, y, 0x1p64), d.scale);
     d.scaled = ir_mul(b, y, d.scale);
     d.reciprocal = vkmat_ir_binary(b, VKMAT_IR_DIVF, like(b, y, 1), d.scaled);
     return d;
@@ -132,7 +145,7 @@ static divisor divisor_of(vkmat_builder *b, vkmat_value y)
 
 static vkmat_value quotient(vkmat_builder *b, vkmat_value x, const divisor *d)
 {
-    int corrections = vkmat_ir_type_of(b, x).element == VKMAT_F64 ? 2 : 1;
+    int corrections = is_f64(b, x) ? 2 : 1;
     vkmat_value scaled = ir_mul(b, x, d->scale);
     vkmat_value first = ir_mul(b, scaled, d->reciprocal);
     vkmat_value better = first;
@@ -140,8 +153,8 @@ static vkmat_value quotient(vkmat_builder *b, vkmat_value x, const divisor *d)
         vkmat_value remainder = vkmat_ir_fma(b, negated(b, better), d->scaled, scaled);
         better = vkmat_ir_fma(b, remainder, d->reciprocal, better);
     }
-    /* An infinity leaves no remainder to speak of. */
-    return vkmat_ir_select(b, vkmat_ir_unary(b, VKMAT_IR_IS_NAN, better), first, better);
+    /* An infinity leaves no remainder to speak of, and an unfused Fma may overflow on the way. */
+    return vkmat_ir_select(b, is_within(b, better, FLT_MAX, DBL_MAX), better, first);
 }
 
 /* With y = size * unit, and unit's larger part 1: x / y = x * conj(unit) / |unit|^2 / size. */

@@ -24,7 +24,7 @@ vm_complex vm_complex_negate(vkmat_builder *b, vm_complex x);
 vm_complex vm_complex_add(vkmat_builder *b, vm_complex x, vm_complex y);
 /* x y + sum. `sum` may be zeroed, for none. */
 vm_complex vm_complex_fma(vkmat_builder *b, vm_complex x, vm_complex y, vm_complex sum);
-/* It neither overflows nor underflows on the way. */
+/* No square of y is formed, so y may have any size. */
 vm_complex vm_complex_divide(vkmat_builder *b, vm_complex x, vm_complex y);
 
 #endif
