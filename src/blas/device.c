@@ -1,6 +1,6 @@
 /* Once open, the device stays open: at exit other threads may still be inside a product, and the
  * driver may already be unloaded. */
-#define _GNU_SOURCE /* pthread_getattr_np */
+#define _GNU_SOURCE /* pthread_getattr_np and syscall */
 #include "blas/device.h"
 
 #include "blas/log.h"
@@ -8,23 +8,61 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 #include <vkmat/device.h>
 #include <vkmat/gemm.h>
 
 static pthread_once_t looking = PTHREAD_ONCE_INIT, opening = PTHREAD_ONCE_INIT;
 static vkmat_device *device;
 static bool has_gpu;
-static atomic_bool is_looking, wanted, abandoned;
+static atomic_bool wanted, abandoned;
+static atomic_int threads_in_driver;
+
+/* If it returns true, leave_driver must follow. */
+static bool enter_driver(void)
+{
+    threads_in_driver++;
+    if (!abandoned)
+        return true;
+    threads_in_driver--;
+    return false;
+}
+
+static void leave_driver(void)
+{
+    threads_in_driver--;
+}
 
 /* The driver's threads are gone. A child that forked before the first use opens its own device. */
 static void enter_child(void)
 {
-    abandoned = is_looking || wanted;
+    abandoned = wanted || threads_in_driver;
+    threads_in_driver = 0;
 }
 
-__attribute__((constructor)) static void watch_for_forks(void)
+/* Exit handlers destroy the compilers' tables under any thread that is using them. The wait is
+ * bounded, since a call that was cancelled or interrupted by a signal never leaves. */
+static void before_exit_handlers(void *unused)
+{
+    (void)unused;
+    abandoned = true;
+    for (int waited_ms = 0; threads_in_driver && waited_ms < 3000; waited_ms++)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* How glibc destroys C++'s thread_local objects, which for the main thread is the first thing that
+ * exit does. atexit would be too late: each table registers its handler when it is first used. */
+extern int at_thread_exit(void (*run)(void *), void *argument,
+                          void *in_library) __asm__("__cxa_thread_atexit_impl")
+    __attribute__((weak));
+
+__attribute__((constructor)) static void watch_for_forks_and_exit(void)
 {
     pthread_atfork(NULL, NULL, enter_child);
+    if (at_thread_exit && syscall(SYS_gettid) == getpid())
+        at_thread_exit(before_exit_handlers, NULL, &opening);
 }
 
 static void explain_failure(const char *cause)
@@ -36,7 +74,6 @@ static void explain_failure(const char *cause)
 
 static void look_for_gpu(void)
 {
-    is_looking = true;
     vkmat_target *target = NULL;
     for (uint32_t index = 0; !has_gpu; index++) {
         vkmat_status status = vkmat_probe(index, &target);
@@ -47,13 +84,20 @@ static void look_for_gpu(void)
         has_gpu = vkmat_target_kind(target) != VKMAT_DEVICE_SOFTWARE;
         vkmat_target_destroy(target);
     }
-    is_looking = false;
+}
+
+static bool once_in_driver(pthread_once_t *once, void (*run)(void))
+{
+    if (!enter_driver())
+        return false;
+    pthread_once(once, run);
+    leave_driver();
+    return true;
 }
 
 bool vm_blas_has_gpu(void)
 {
-    if (!abandoned)
-        pthread_once(&looking, look_for_gpu);
+    (void)once_in_driver(&looking, look_for_gpu);
     return has_gpu;
 }
 
@@ -116,7 +160,10 @@ static bool multiply(const vm_matrices *product)
                         .beta_imaginary = cimag(product->beta));
     if (product->beta != 0)
         args.c = args.d;
+    if (!enter_driver())
+        return false;
     bool done = vkmat_gemm(device, &args) == VKMAT_OK;
+    leave_driver();
     if (!done)
         explain_failure(vkmat_error_message());
     return done;
@@ -124,11 +171,8 @@ static bool multiply(const vm_matrices *product)
 
 bool vm_blas_open_device(vm_place *place)
 {
-    if (abandoned)
-        return false;
     wanted = true;
-    pthread_once(&opening, open_device);
-    if (!device)
+    if (!once_in_driver(&opening, open_device) || !device)
         return false;
     vkmat_device_kind kind = vkmat_target_kind(vkmat_device_target(device));
     *place = kind == VKMAT_DEVICE_DISCRETE   ? VM_ON_DISCRETE_GPU

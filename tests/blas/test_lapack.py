@@ -110,4 +110,6 @@ def test_pblas_on_two_ranks(precision, level, tmp_path):
     rows = re.findall(r"(?m)^\s*\|\s+(P\w+)\s+(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s*$", report)
     assert len(rows) >= 7, report
     for routine, *figures in rows:
-        assert figures == ["16", "16", "0", "0"], f"{routine}\n{report}"
+        # Half of the problems ask for a plain transpose, which a Hermitian update does not take.
+        skipped = 8 if routine.endswith(("HERK", "HER2K")) else 0
+        assert list(map(int, figures)) == [16, 16 - skipped, 0, skipped], f"{routine}\n{report}"

@@ -136,3 +136,12 @@ def test_forking_while_another_thread_is_in_a_call():
 def test_a_thread_with_a_small_stack_forwards():
     done = run("small-stack", VKMAT_BLAS_LOG="2")
     assert "1 forwarded: the thread's stack is too small" in done.stderr
+
+
+@pytest.mark.parametrize("steps", ["at-exit gemm", "gemm at-exit"])
+def test_a_call_from_an_exit_handler_forwards(steps):
+    assert counts(run(steps)) == [(1, 1)]
+
+
+def test_exit_waits_for_a_thread_that_is_compiling():
+    assert counts(run("daemon", MESA_SHADER_CACHE_DISABLE="true"))[0][0] >= 1

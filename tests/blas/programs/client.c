@@ -273,6 +273,27 @@ static void on_a_small_stack(void)
     pthread_attr_destroy(&options);
 }
 
+static void gemm_at_exit(void)
+{
+    require(atexit(one_gemm) == 0, "atexit");
+}
+
+static void *work_for_ever(void *unused)
+{
+    for (;;)
+        every_gemm();
+    return unused;
+}
+
+/* The product gives the thread time to be in the middle of another. */
+static void leave_a_thread_working(void)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, work_for_ever, NULL) == 0, "pthread_create");
+    pthread_detach(thread);
+    gemm(0);
+}
+
 static void load_globally(void)
 {
     require(dlopen(getenv("OTHER_BLAS"), RTLD_NOW | RTLD_GLOBAL), "dlopen");
@@ -308,6 +329,8 @@ int main(int argc, char **argv)
         {"sse", rounding_of_sse_alone},
         {"forks", forks_beside_a_thread},
         {"small-stack", on_a_small_stack},
+        {"at-exit", gemm_at_exit},
+        {"daemon", leave_a_thread_working},
         {NULL, NULL},
     };
     for (int i = 1; i < argc; i++) {
