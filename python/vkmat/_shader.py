@@ -34,11 +34,12 @@ _SAFETENSORS_NAMES = {"e4m3": "F8_E4M3", "e5m2": "F8_E5M2", "e8m0": "F8_E8M0"}
 # The tool's advice, as this module spells it.
 _SPELLINGS = [
     (r"--in (\S+?)=OPERAND", r'inputs["\1"]'),
+    (r"--(in|out) \S+=raw:(FILE|\.\.\.)", "naming it in raw"),
     (r"--out with FILE:SHAPE:TYPE", "an entry in outputs"),
     (r"--push (\S+?)=VALUE, or --zero-push", r'push["\1"]'),
     (r"--(in|out|expect|push|spec) ([^\s=]+)=\S+:", r"\2:"),
     (r"--allow ([a-z,-]+)", r'allow="\1"'),
-    (r"--(rtol|atol|strict|expect|check|push|groups|step-budget|subgroup-size)\b", r"\1"),
+    (r"--(rtol|atol|allow|strict|expect|check|push|groups|step-budget|subgroup-size)\b", r"\1"),
     (r"--in\b", "input"),
     (r"\braw:(?=\s|$)", "raw"),
 ]

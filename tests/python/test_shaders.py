@@ -70,7 +70,7 @@ def test_text_constants_and_a_buffer_that_is_read_and_written():
 def test_values_are_converted_and_bytes_are_not():
     shader, halves = vkmat.Shader(COPY), np.array([1, 2, 3, 4], "bfloat16")
     to, narrow = np.zeros(2, "f4"), np.zeros(4, "bfloat16")
-    with pytest.warns(vkmat.CheckWarning, match="bf16"):
+    with pytest.warns(vkmat.CheckWarning, match="bf16.*naming it in raw binds the bytes"):
         shader.run({0: halves}, {1: to}, device="cpu")
     assert to.tolist() == [1, 2]
     shader.run({0: halves}, {1: narrow}, raw=[0, 1], device="cpu")
