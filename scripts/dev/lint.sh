@@ -26,7 +26,7 @@ lint_clang_tidy() {
     select_opencl
     prepare tests
     # Some sources include generated headers.
-    build vkmat_objects
+    build vkmat_objects engine_shaders
     # The stand-in for Intel's kernel driver is no part of the build, and needs libdrm's headers.
     select_offline_drivers || die 4 "Mesa's GPU drivers could not be set up; that needs Debian's apt"
     # The manual's callers include files that exist only while their test runs.
