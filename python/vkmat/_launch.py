@@ -83,6 +83,12 @@ def _shares_memory(value: Any, out: Any) -> bool:
     return both_on_host and np.may_share_memory(value, out)
 
 
+def _may_share_a_word(value: Any, out: Any) -> bool:
+    """Narrow elements are stored by atomics on a whole word, which no input may be read from."""
+    on_device = isinstance(out, _array.Array)
+    return on_device and value is not out and out.dtype.itemsize < 4 and _shares_memory(value, out)
+
+
 def _run_on_host(device: Device, family: str, fields: dict[str, Any], out: Host) -> None:
     if not out.flags.writeable:
         raise ValueError("out is read-only")
@@ -141,13 +147,14 @@ def launch(
     inputs = _flat(operands)
     device = common_device([*inputs, out], device)
     before = _each(operands, _snapshot) | settings if check else None
+    result = None
     try:
-        result = _start(device, family, operands, settings, out, dtype)
+        if not any(_may_share_a_word(value, out) for value in inputs):
+            result = _start(device, family, operands, settings, out, dtype)
     except ValueError:
         # The library refuses an output that overlaps an input, where NumPy copies the input.
         if not any(_shares_memory(value, out) for value in inputs):
             raise
-        result = None
     if result is None:
         apart = _each(operands, lambda value: value.copy() if _shares_memory(value, out) else value)
         result = _start(device, family, apart, settings, out, dtype)

@@ -120,6 +120,16 @@ def test_overlapping_operands_are_read_first(whole):
     same(array, host)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_neighbours_in_one_word_do_not_race(dtype):
+    host = np.arange(16).astype(dtype)
+    array = vkmat.asarray(host, device="emu:vulkan-1.0-minimum")
+    for each in array, host:
+        each[::2] = each[1::2]
+        np.add(each[:5], 1, out=each[5:10])
+    same(array, host)
+
+
 ARITHMETIC = [operator.add, operator.sub, operator.mul]
 ORDER = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 

@@ -5,6 +5,13 @@
 
 #include "support/support.h"
 
+#include <complex.h>
+
+/* glibc defines this for gcc alone. */
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
 typedef struct trial_operand {
     vkmat_type type; /* C is absent without one; the others default to f32 */
     uint32_t structure;
