@@ -174,8 +174,10 @@ static void judge_enclosure(vm_sink *sink, vm_enclosure result)
         vm_ref_decode(spec->output.type, vm_element_bits(&spec->output, sink->cursor.offset));
     vm_enclosure set = stored_enclosure(spec, result);
     double of_nan = result.nan ? stored(spec, NAN) : set.value;
+    /* A NaN has either sign, which shows in a type that stores it as its largest number. */
+    bool is_of_nan = (result.nan ? fabs(actual) : actual) == of_nan;
     bool right = isnan(actual) ? set.nan || isnan(of_nan)
-                               : (set.low <= actual && actual <= set.high) || actual == of_nan;
+                               : (set.low <= actual && actual <= set.high) || is_of_nan;
     double bound = fabs((actual < set.value ? set.low : set.high) - set.value);
     /* A tally measures distances, which say nothing of a NaN or an infinity that is allowed. */
     bool measurable = isfinite(actual - set.value) && right == (fabs(actual - set.value) <= bound);

@@ -299,7 +299,8 @@ static bool same(double x, double y)
 static vm_verdict judge_against(const vm_ref_matrix *product, vm_enclosure exact, double actual)
 {
     vm_verdict verdict = {.expected = stored(product, exact.value, VKMAT_ROUND_TO_NEAREST_EVEN)};
-    if (exact.nan && same(actual, stored(product, NAN, VKMAT_ROUND_TO_NEAREST_EVEN)))
+    /* A NaN has either sign, which shows in a type that stores it as its largest number. */
+    if (exact.nan && same(fabs(actual), stored(product, NAN, VKMAT_ROUND_TO_NEAREST_EVEN)))
         verdict.standing = VM_CONFIRMED;
     if (!(exact.low <= exact.high))
         return verdict;

@@ -1,7 +1,7 @@
 /* The solve is backward stable, however ill-conditioned the triangle and whatever its scale. The
  * residual is computed here, apart from the library's own check, which must agree. */
+#include "structured/trial.h"
 #include "target/target.h"
-#include "trial.h"
 
 #include <complex.h>
 #include <float.h>

@@ -107,6 +107,13 @@ def test_nothing_is_rounded_to_e8m0(tool, arguments):
     assert "e8m0" in tool.refusal(*arguments.split(), "--device=cpu")
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_nan_of_either_sign_may_become_e2m1(tool, sign):
+    a, b = np.array([[np.copysign(np.nan, sign)]], "f4"), np.ones((1, 1), "f4")
+    tool.run("gemm", a, b, "--out-type=e2m1", "--check", "--device=cpu")
+    tool.run("op", "map", a, b, "--expr=a * b", "--to=e2m1", "--check", "--device=emu:rdna3")
+
+
 @pytest.mark.parametrize("name", ["e2m1", "e8m0"])
 def test_the_other_operations_read_them(tool, name):
     x = f"random:6x10:{name}"
