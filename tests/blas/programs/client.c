@@ -262,7 +262,7 @@ static void *small_work(void *unused)
 
 static void on_a_small_stack(void)
 {
-    pthread_t thread;
+    pthread_t thread = {0};
     pthread_attr_t options;
     size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN);
     require(pthread_attr_init(&options) == 0 &&
