@@ -242,7 +242,8 @@ outcome operand_load_indices(tool_session *session, const char *operand, int64_t
                              vkmat_view *array)
 {
     TRY(operand_read(session, operand, VKMAT_I32, READ_VECTOR, array));
-    if (!operand_is_random(operand) || limit < 1)
+    /* The operation refuses complex indices. */
+    if (!operand_is_random(operand) || limit < 1 || vkmat_type_real(array->type) != array->type)
         return SUCCESS;
     uint64_t state = session->options.seed;
     uint64_t positive = UINT64_MAX >> (65 - vkmat_type_bits(array->type));
